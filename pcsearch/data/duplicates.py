@@ -4,6 +4,7 @@ A search over rotation-invariant keys proposes pairs. A pair is joined only if i
 aligned, agree over much of the image, so looking alike is not enough.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,15 +24,19 @@ __all__ = ["SIGNATURE_VERSION", "describe", "find_copies"]
 _SHIFTS = 13
 _WINDOW = RINGS - _SHIFTS + 1
 _KEY_HARMONICS = 12
-_KEY_SCALE = 300  # keys are unit vectors, held as int8 to save memory
+_KEY_SCALE = 300  # length of a key; int8 keys save memory and make dot products exact
 
-_CELL_SIZE = 512
-_PROBES = 6
+_CELL_SIZE = 256
+_MAX_CELL_SIZE = 2048  # bounds the work when thousands of tiles have the same key
+_PROBES = 4
 _BATCH = 1024
 
-_MIN_KEY_SIMILARITY = 0.55
+_MIN_KEY_SIMILARITY = 0.45 * _KEY_SCALE**2
 _MIN_CORRELATION = 0.6
+_MIN_MIRROR_GAP = 0.25
 _MIN_COVERAGE = 0.3
+_MIN_PATCH_AGREEMENT = 0.15
+_COARSE_HARMONICS = 4  # uneven lighting and field stops put their energy here
 _ANGLES = 128
 
 
@@ -52,12 +57,12 @@ def find_copies(signatures: np.ndarray) -> np.ndarray:
     for queries, entries in _cells(keys):
         similarity = keys[queries].astype(np.float32) @ keys[entries].astype(np.float32).T
         query_images, entry_images = queries // (VIEWS * _SHIFTS), entries // (VIEWS * _SHIFTS)
-        rows = np.flatnonzero(similarity.max(axis=1) >= _MIN_KEY_SIMILARITY * _KEY_SCALE**2)
+        rows = np.flatnonzero(similarity.max(axis=1) >= _MIN_KEY_SIMILARITY)
         # A query that finds a copy looks again, or its closest copies would hide the others.
         while len(rows):
             joined = clusters[query_images[rows], None] == clusters[entry_images]
             remaining = np.where(joined, 0, similarity[rows])
-            close = remaining.max(axis=1) >= _MIN_KEY_SIMILARITY * _KEY_SCALE**2
+            close = remaining.max(axis=1) >= _MIN_KEY_SIMILARITY
             rows, best = rows[close], remaining[close].argmax(axis=1)
             copies = _are_copies(_windows(views, queries[rows]), _windows(views, entries[best]))
             rows, best = rows[copies], best[copies]
@@ -89,33 +94,37 @@ def _window_keys(views: np.ndarray) -> np.ndarray:
         # The means describe the kind of tissue; what is left describes this one image.
         windows -= windows.mean(axis=2, keepdims=True)
         windows -= windows.mean(axis=3, keepdims=True)
-        unit = _unit(windows.reshape(len(windows), _SHIFTS, -1))
+        flat = windows.reshape(len(windows), _SHIFTS, -1)
+        unit = flat / (np.linalg.norm(flat, axis=2, keepdims=True) + 1e-6)
         keys[start : start + _BATCH] = np.rint(unit * _KEY_SCALE).clip(-127, 127)
     return keys.reshape(-1, keys.shape[-1])
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6)
 
 
 def _cells(keys: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield small blocks of (outermost windows, windows at any shift) with similar keys."""
     entries = np.flatnonzero(keys.any(axis=1))
     queries = entries[entries % _SHIFTS == 0]
-    if len(queries) == 0:
-        return
-    count = -(-len(entries) // _CELL_SIZE)
-    rng = np.random.default_rng(0)
-    centres = _unit(keys[rng.choice(entries, count, replace=False)].astype(np.float32))
-    filed = _by_cell(keys, entries, centres, 1)
-    probing = _by_cell(keys, queries, centres, min(_PROBES, count))
-    for cell_queries, cell_entries in zip(probing, filed, strict=True):
-        if len(cell_queries) and len(cell_entries):
+    # Two levels, because comparing every key with every cell's centre would be quadratic.
+    for region in _split(keys, queries, entries, math.isqrt(len(entries) * _CELL_SIZE)):
+        for cell_queries, cell_entries in _split(keys, *region, _CELL_SIZE):
             for start in range(0, len(cell_queries), _BATCH):
-                yield cell_queries[start : start + _BATCH], cell_entries[: 8 * _CELL_SIZE]
+                yield cell_queries[start : start + _BATCH], cell_entries[:_MAX_CELL_SIZE]
 
 
-def _by_cell(
+def _split(
+    keys: np.ndarray, queries: np.ndarray, entries: np.ndarray, size: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Share out the entries in parts of about `size`, and send each query to its nearest few."""
+    if len(queries) == 0 or len(entries) == 0:
+        return
+    count = math.ceil(len(entries) / size)
+    centres = keys[np.random.default_rng(0).choice(entries, count, replace=False)]
+    probing = _by_centre(keys, queries, centres.astype(np.float32), min(_PROBES, count))
+    filed = _by_centre(keys, entries, centres.astype(np.float32), 1)
+    yield from (part for part in zip(probing, filed, strict=True) if len(part[1]))
+
+
+def _by_centre(
     keys: np.ndarray, numbers: np.ndarray, centres: np.ndarray, probes: int
 ) -> list[np.ndarray]:
     """For each centre, the windows that have it among their `probes` nearest."""
@@ -133,10 +142,11 @@ def _are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Whether each pair of windows shows the same texture under some rotation or flip."""
     options = np.stack([second, second.conj()], axis=1)  # conjugating mirrors a ring
     by_angle = _around_ring((first[:, None] * options.conj()).sum(axis=2))
-    by_angle = by_angle.reshape(len(first), 2 * _ANGLES)
     energy = np.linalg.norm(first, axis=(1, 2)) * np.linalg.norm(second, axis=(1, 2))
-    copies = by_angle.max(axis=1) > 2 * _MIN_CORRELATION * energy
-    flip, turn = np.divmod(by_angle[copies].argmax(axis=1), _ANGLES)
+    worse, better = np.sort(by_angle.max(axis=2)).T / (2 * energy)  # each harmonic counts twice
+    # Straight edges, frames and crosshairs match mirrored as well as not; tissue matches one way.
+    copies = (better >= _MIN_CORRELATION) & (better - worse >= _MIN_MIRROR_GAP)
+    flip, turn = np.divmod(by_angle.reshape(-1, 2 * _ANGLES)[copies].argmax(axis=1), _ANGLES)
     phases = np.exp(-2j * np.pi * turn[:, None, None] * np.arange(1, HARMONICS + 1) / _ANGLES)
     aligned = options[copies, flip] * phases.astype(np.complex64)
     copies[copies] = _coverage(first[copies], aligned) >= _MIN_COVERAGE
@@ -148,10 +158,10 @@ def _coverage(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
     Blank tiles that share a scale bar or a vignette correlate well, but fail this.
     """
-    fine = np.arange(1, HARMONICS + 1) > 4
+    fine = np.arange(1, HARMONICS + 1) > _COARSE_HARMONICS
     agreement = _around_ring(first * fine) * _around_ring(second * fine)
     patches = agreement.reshape(len(first), _WINDOW // 4, 4, _ANGLES // 8, 8).mean(axis=(2, 4))
-    return (patches > 0.15).mean(axis=(1, 2))
+    return (patches > _MIN_PATCH_AGREEMENT).mean(axis=(1, 2))
 
 
 def _around_ring(spectra: np.ndarray) -> np.ndarray:
