@@ -1,0 +1,47 @@
+"""The `pcsearch` command. Each command imports what it needs, so that --help is instant."""
+
+import logging
+import sys
+
+import typer
+
+from pcsearch.cli import configs, data, models, studies
+from pcsearch.cli.output import MessageHandler, say
+from pcsearch.errors import InputError
+
+app = typer.Typer(
+    help="Search for the best network for a small set of labelled histopathology images. "
+    "A research tool, not a diagnostic device.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    data.check,
+    studies.run,
+    studies.show,
+    studies.dashboard,
+    studies.export,
+    configs.cv,
+    configs.train,
+    models.evaluate,
+    models.predict,
+    models.explain,
+    configs.pretrain,
+    configs.baselines,
+):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger = logging.getLogger("pcsearch")
+    logger.handlers, logger.propagate = [MessageHandler()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="pcsearch")
+    except InputError as error:
+        say(f"Error: {error}", style="red")
+        sys.exit(1)
+    except OSError as error:
+        say(f"Error: {error}. Check the path, its permissions and the free space.", style="red")
+        sys.exit(1)

@@ -1,0 +1,3 @@
+from pcsearch.cli import main
+
+main()

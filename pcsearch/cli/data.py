@@ -1,0 +1,58 @@
+"""The command that looks at data."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import pcsearch
+from pcsearch.cli import options
+from pcsearch.cli.output import print_all, print_json
+from pcsearch.errors import listing
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from pcsearch.data.dataset import Dataset
+
+
+@options.takes_data
+def check(
+    data: "pcsearch.Data",
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the folds.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Show what is in the data and what is wrong with it, without training."""
+    dataset = pcsearch.check(data, seed=seed)
+    if as_json:
+        print_json(dataset.summary())
+    else:
+        print_all(_describe(dataset))
+    if dataset.problems.errors:
+        raise typer.Exit(1)
+
+
+def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
+    from pcsearch.results.tables import new_table
+    from pcsearch.training.metrics import metric_name
+
+    def counted(counts: dict[str, int]) -> str:
+        return listing(f"{name} ({count})" for name, count in counts.items()) or "not given"
+
+    found = dataset.summary()
+    yield str(dataset)
+    yield f"Metric: {metric_name(dataset.positive)}"
+    yield f"Magnifications: {counted(found['magnifications'])}"
+    yield f"Sizes: {counted(found['sizes'])}"
+    yield f"Images that have a copy, and share a fold with it: {found['copies']}"
+    if dataset.folds is not None:
+        folds = range(dataset.folds.max() + 1)
+        table = new_table("Class", *(f">Fold {fold}" for fold in folds))
+        for index, name in enumerate(dataset.classes):
+            own = dataset.folds[dataset.labels == index]
+            table.add_row(name, *(str((own == fold).sum()) for fold in folds))
+        yield from ("", table, "")
+    yield from (f"Error: {message}" for message in dataset.problems.errors)
+    yield from (f"Warning: {message}" for message in dataset.problems.warnings)
+    if not found["problems"]:
+        yield "No problem found."

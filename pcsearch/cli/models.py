@@ -1,0 +1,87 @@
+"""Commands that use a trained model."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import pcsearch
+from pcsearch.cli import options
+from pcsearch.cli.output import print_all, print_json, say
+from pcsearch.errors import listing
+
+_SHOWN = {
+    "macro_f1": "Macro-F1",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "specificity": "Specificity",
+    "mcc": "MCC",
+    "auc": "AUC",
+    "no_skill_f1": "F1 of one fixed answer",
+}
+
+
+@options.takes_data
+def evaluate(
+    model: options.ModelFolder,
+    data: "pcsearch.Data",
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+) -> None:
+    """Score a model on labelled images that it has not seen."""
+    from pcsearch.results.tables import new_table
+
+    scores = pcsearch.load_model(model, device=device).evaluate(data)
+    if as_json:
+        print_json(scores)
+        return
+    table = new_table(f"On {scores['images']} {'synthetic ' * scores['synthetic']}images", ">Score")
+    headline = {} if scores["metric"] == "macro-F1" else {"f1": scores["metric"]}
+    for key, name in (headline | _SHOWN).items():
+        table.add_row(name, "-" if scores[key] is None else f"{scores[key]:.3f}")
+    print_all([table])
+
+
+def predict(
+    model: options.ModelFolder,
+    path: options.Images,
+    output: Annotated[Path, Option("--output", "-o", help="The table to write.")] = Path(
+        "predictions.csv"
+    ),
+    skip_unreadable: options.SkipUnreadable = False,
+    force: options.Force = False,
+    device: options.Device = "auto",
+) -> None:
+    """Write each image's predicted class and probabilities."""
+    from pcsearch.files import check_output
+
+    check_output(output, overwrite=force)
+    loaded = pcsearch.load_model(model, device=device)
+    predictions = loaded.predict(path, skip_unreadable=skip_unreadable)
+    predictions.save(output)
+    counts = sorted(Counter(predictions.labels).items())
+    say(f"Wrote {output}: {listing(f'{count} {name}' for name, count in counts)}.")
+
+
+def explain(
+    model: options.ModelFolder,
+    path: options.Images,
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path(
+        "heatmaps"
+    ),
+    target: Annotated[
+        str | None, Option("--class", help="The class to explain. [default: the predicted one]")
+    ] = None,
+    skip_unreadable: options.SkipUnreadable = False,
+    force: options.Force = False,
+    device: options.Device = "auto",
+) -> None:
+    """Draw Grad-CAM heat over each image."""
+    loaded = pcsearch.load_model(model, device=device)
+    predictions = pcsearch.explain(
+        loaded, path, output, target=target, skip_unreadable=skip_unreadable, overwrite=force
+    )
+    say(f"Wrote {len(predictions.images)} heat maps and predictions.csv to {output}.")

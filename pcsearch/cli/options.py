@@ -1,0 +1,118 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from pcsearch.errors import InputError
+
+if TYPE_CHECKING:
+    from pcsearch.data.source import Data
+
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Force = Annotated[bool, Option("--force", help="Replace an output that exists.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Study = Annotated[str | None, Option(help="The study's name. [default: the only one]")]
+Weights = Annotated[
+    Path | None,
+    Option(envvar="PCSEARCH_WEIGHTS", help="A folder of ImageNet weights, in place of the hub."),
+]
+Effort = Annotated[
+    Literal["quick", "full"] | None,
+    Option(help="The training budget. [default: full on a GPU, quick on a CPU]"),
+]
+Each = Annotated[
+    str | None, Option(metavar="COLUMN", help="Run once for each of this column's values.")
+]
+Config = Annotated[str, Argument(help="A config file, or a baseline's name.")]
+Pretrained = Annotated[Path | None, Option(help="Start from what `pcsearch pretrain` wrote here.")]
+ModelFolder = Annotated[Path, Argument(help="A folder that `pcsearch train` wrote.")]
+Images = Annotated[Path, Argument(help="An image, a folder of images, or a table of them.")]
+SkipUnreadable = Annotated[
+    bool, Option("--skip-unreadable", help="Go on without files that cannot be read.")
+]
+DATA_HELP = "Class folders, a table of images, or a folder with a labels.csv."
+
+
+def _data_options(
+    where: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep only these rows. Repeatable.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column to predict. [default: label]")
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN|none",
+            help="Rows that must share a fold. [default: a patient, case, slide or group column]",
+        ),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The disease class, of two. [default: from the names]"),
+    ] = None,
+    pattern: Annotated[
+        str | None, Option(help="Take columns from each path, as in '{label}/{patient}/*'.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, max=100, help="The number of folds. [default: 5]")
+    ] = None,
+    fold_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="Your own folds. [default: a fold column]")
+    ] = None,
+    skip_unreadable: SkipUnreadable = False,
+    same_patients: Annotated[
+        Literal["yes", "no"] | None,
+        Option(help="Whether ids that a model's training data shares are the same people."),
+    ] = None,
+) -> None:
+    """Only its signature is used."""
+
+
+def takes_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the data options to a command, whose `data` then arrives as a `Data`."""
+    shared = inspect.signature(_data_options).parameters
+    own = dict(inspect.signature(command).parameters)
+    required = own["data"].default is inspect.Parameter.empty
+    path = Annotated[Path, Option(help=DATA_HELP)]
+    optional_path = Annotated[Path | None, Option(help=f"{DATA_HELP} [default: ./data, or a demo]")]
+    own["data"] = own["data"].replace(annotation=path if required else optional_path)
+
+    @wraps(command)
+    def with_data(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in shared} | {"path": arguments.pop("data")}
+        command(data=_to_data(options), **arguments)
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own.values(), *shared.values())]
+    with_data.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_data.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_data
+
+
+def _to_data(options: dict[str, Any]) -> "Data":
+    from pcsearch.data.source import Data
+
+    where: dict[str, str] = {}
+    for condition in options["where"] or ():
+        column, equals, value = condition.partition("=")
+        if not equals or column in where:
+            raise InputError(
+                f"--where {condition!r}: give each column once, as in magnification=40x."
+            )
+        where[column] = value
+    options["where"] = where
+    return Data(**{name: value for name, value in options.items() if value})
+
+
+def each_in_turn(data: "Data", column: str | None) -> "dict[str, Data]":
+    if column is None:
+        return {"": data}
+    from pcsearch.data.manifest import column_values
+
+    values = column_values(data, column)
+    return {value: data.changed(where=data.where | {column: value}) for value in values}

@@ -1,0 +1,53 @@
+"""Where the images are, and how to read their labels."""
+
+import unicodedata
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from pcsearch.documents import Value
+
+
+class Data(Value):
+    """A folder or table of images, with the command line's data options."""
+
+    path: Path = Path("data")
+    where: dict[str, str] = Field(default_factory=dict)
+    label: str | None = None
+    group: str | None = None
+    positive: str | None = None
+    pattern: str | None = None
+    folds: int | None = Field(default=None, ge=2, le=100)
+    fold_column: str | None = None
+    skip_unreadable: bool = False
+    same_patients: Literal["yes", "no"] | None = None
+
+    def arguments(self) -> list[str]:
+        """The same options, as they are typed."""
+        words = ["--data", str(self.path)]
+        for column, value in self.where.items():
+            words += ["--where", f"{column}={value}"]
+        for name, value in self.model_dump(exclude={"path", "where"}).items():
+            flag = "--" + name.replace("_", "-")
+            if value:
+                words += [flag] if value is True else [flag, str(value)]
+        return words
+
+
+DataLike = Data | str | Path
+
+
+def as_data(data: DataLike) -> Data:
+    return data if isinstance(data, Data) else Data(path=Path(data))
+
+
+def tidy(text: str) -> str:
+    """Drop what a reader cannot see: stray spaces, zero-width marks, an accent's encoding."""
+    visible = text.replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(unicodedata.normalize("NFC", visible).split())
+
+
+def folded(text: str) -> str:
+    """The form in which two spellings of one name are equal."""
+    return tidy(text).casefold()

@@ -1,0 +1,26 @@
+"""Errors that are the input's fault, and the helpers that word them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Bad input. The message names the cause and the mend, and is shown without a traceback."""
+
+
+class TrainingError(InputError):
+    """One candidate could not be trained: it diverged or ran out of memory."""
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    items = [str(name) for name in names]
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
+def choices_hint(given: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that does not exist."""
+    names = list(known)
+    close = get_close_matches(given, names, n=1)
+    guess = f"Did you mean {close[0]!r}? " if close else ""
+    return f"{guess}Choose from: {listing(names, 24)}."

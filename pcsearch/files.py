@@ -1,0 +1,52 @@
+"""Writing files so that nothing is lost or left half done."""
+
+import csv
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from pcsearch.errors import InputError
+
+
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("PCSEARCH_CACHE") or user_cache_path("pcsearch")) / name
+
+
+def check_output(path: Path, *, overwrite: bool, folder: bool = False) -> None:
+    """Refuse a bad output path now, before the work that would fill it."""
+    if path.exists() and path.is_dir() != folder:
+        wanted = "folder" if folder else "file"
+        raise InputError(f"{path} exists and is not a {wanted}. Choose another name.")
+    taken = any(path.iterdir()) if path.is_dir() else path.exists()
+    if taken and not overwrite:
+        raise InputError(f"{path} already exists. Choose another name, or pass --force.")
+    nearest = next(parent for parent in (path / "_").resolve().parents if parent.exists())
+    if not os.access(nearest, os.W_OK) or (nearest.is_file() and nearest != path.resolve()):
+        raise InputError(f"Cannot write {path}: {nearest} is not a writable folder.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+    try:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([_never_a_formula(cell) for cell in row] for row in rows)
+
+
+def _never_a_formula(cell: object) -> object:
+    risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if risky else cell

@@ -1,0 +1,44 @@
+"""From a feature map to class scores."""
+
+import torch
+from torch import Tensor, nn
+
+from pcsearch.models.blocks import average_pool
+from pcsearch.models.layers import Layer
+
+
+class FeatureMap(nn.Identity):
+    """Marks the map that Grad-CAM explains."""
+
+
+class GlobalPool(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.map = FeatureMap()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return average_pool(self.map(x)).float()
+
+
+class Logits(nn.Linear):
+    """With `sigmoid`, two classes share one output, and softmax over (0, it) is its sigmoid."""
+
+    def __init__(self, inputs: int, classes: int, sigmoid: bool = False) -> None:
+        super().__init__(inputs, 1 if sigmoid and classes == 2 else classes)
+
+    def forward(self, input: Tensor) -> Tensor:
+        # bfloat16 would leave probabilities with two digits.
+        with torch.autocast(input.device.type, enabled=False):
+            scores = super().forward(input.float())
+        return nn.functional.pad(scores, (1, 0)) if self.out_features == 1 else scores
+
+
+def dense_head(
+    inputs: int, width: int, dropout: float, classes: int, sigmoid: bool = False
+) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(inputs, width), nn.ReLU(), nn.Dropout(dropout), Logits(width, classes, sigmoid)
+    )
+
+
+POOL = Layer("pool", GlobalPool, weightless=True)

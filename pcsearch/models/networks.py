@@ -1,0 +1,95 @@
+"""From a Candidate to its layers, their cost, and the network that they make."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from pcsearch.candidate import Candidate, DeepFeatures, Hybrid
+from pcsearch.models import attention_networks, densenet
+from pcsearch.models.classical import Neighbours, Trees
+from pcsearch.models.heads import POOL, dense_head
+from pcsearch.models.hybrid import hybrid_layers
+from pcsearch.models.layers import Layer, Origin, trained_layers
+
+
+def network_layers(candidate: Candidate, classes: int) -> list[Layer]:
+    network, size = candidate.network, candidate.preprocessing.size
+    if isinstance(network, Hybrid):
+        layers = hybrid_layers(network, size=size, classes=classes)
+    elif isinstance(network, DeepFeatures):
+        make = Neighbours if network.classifier == "knn" else Trees
+        layers = [*densenet.whole(), POOL, Layer("head", make, (classes,), head=True)]
+    elif network.kind == "densenet201":
+        head = (densenet.block_width(4), 256, network.dropout, classes)
+        layers = [*densenet.whole(), POOL, Layer("head", dense_head, head, head=True)]
+    else:
+        build = getattr(attention_networks, network.kind)
+        layers = build(size=size, dropout=network.dropout, classes=classes)
+    if candidate.pretrained is None:
+        return layers
+    return [
+        layer
+        if layer.head or layer.weightless
+        else replace(
+            layer, origin=Origin(candidate.pretrained.sha256, f"{layer.name}."), frozen=True
+        )
+        for layer in layers
+    ]
+
+
+def assemble(layers: Sequence[Layer], modules: Iterable[nn.Module]) -> nn.Sequential:
+    return nn.Sequential(OrderedDict(zip((layer.name for layer in layers), modules, strict=True)))
+
+
+def parameter_count(candidate: Candidate, classes: int) -> int:
+    return sum(map(_parameters, map(_shape_only, network_layers(candidate, classes))))
+
+
+def training_gflop(candidate: Candidate, classes: int) -> float:
+    """Multiply-add arithmetic for one image over the whole recipe, cached layers apart."""
+    if candidate.training is None:
+        return 0.0
+    layers = network_layers(candidate, classes)
+    flops, shape = [], (3, candidate.preprocessing.size, candidate.preprocessing.size)
+    for layer in layers:
+        cost = _forward_cost(_shape_only(layer), shape)
+        flops.append(cost.flops)
+        shape = cost.shape  # type: ignore[assignment]
+    total = 0
+    for phase in candidate.training.phases:
+        trained = trained_layers(layers, phase.unfreeze)
+        # Forward and the input's gradient everywhere; the weights' gradient where they train.
+        total += phase.epochs * (2 * sum(flops[trained[0] :]) + sum(flops[at] for at in trained))
+    return total / 1e9
+
+
+@dataclass(frozen=True)
+class _Cost:
+    flops: int
+    shape: tuple[int, ...]
+
+
+def _shape_only(layer: Layer) -> Layer:
+    """Without what does not change the cost, so that equal layers are counted once."""
+    arguments = tuple(0.0 if isinstance(value, float) else value for value in layer.arguments)
+    return Layer("", layer.make, arguments)
+
+
+@lru_cache(maxsize=4096)
+def _parameters(layer: Layer) -> int:
+    with torch.device("meta"):
+        return sum(parameter.numel() for parameter in layer.build().parameters())
+
+
+@lru_cache(maxsize=4096)
+def _forward_cost(layer: Layer, shape: tuple[int, ...]) -> _Cost:
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        module = layer.build().eval()
+        with FlopCounterMode(display=False) as counter:
+            output = module(torch.zeros(1, *shape))
+    return _Cost(counter.get_total_flops(), tuple(output.shape[1:]))

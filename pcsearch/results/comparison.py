@@ -1,0 +1,84 @@
+"""Configs and baselines side by side, outside a study."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+
+from pcsearch.candidate import Candidate
+from pcsearch.data.dataset import SYNTHETIC_NOTICE, Dataset
+from pcsearch.results.tables import PaperRow, new_table, paper_table, published_cell
+from pcsearch.search.baselines import PAPERS, all_baselines
+from pcsearch.training.metrics import metric_name
+from pcsearch.training.scores import Scores
+
+
+class Comparison:
+    def __init__(self, dataset: Dataset, protocol: str) -> None:
+        self._dataset, self._protocol = dataset, protocol
+        self._rows: list[PaperRow] = []
+
+    def add(self, name: str, candidate: Candidate, scores: Scores) -> None:
+        baseline = all_baselines().get(name)
+        self._rows.append(
+            PaperRow(
+                name,
+                scores,
+                pretrained=candidate.pretrained is not None,
+                shortened=baseline.is_shortened(candidate) if baseline else False,
+                published=baseline.published if baseline else {},
+            )
+        )
+
+    def summaries(self) -> list[dict[str, Any]]:
+        return [
+            {
+                **row.scores.summary(),
+                "name": row.name,
+                "metric": metric_name(self._dataset.positive),
+                "where": self._dataset.source.where,
+                "protocol": self._protocol,
+                "pretrained": row.pretrained,
+                "shortened": row.shortened,
+                "synthetic": self._dataset.synthetic,
+            }
+            for row in self._rows
+        ]
+
+    def tables(self) -> Iterator[RenderableType]:
+        where = "".join(f"{key}={value}: " for key, value in self._dataset.source.where.items())
+        splits = "nine hold-outs" if self._protocol == "holdout" else "the folds"
+        yield f"{where}{self._dataset}"
+        if self._dataset.synthetic:
+            yield SYNTHETIC_NOTICE
+        yield f"Percent, as mean (sd) over {splits}. F1 is {metric_name(self._dataset.positive)}."
+        yield from paper_table(self._rows)
+
+
+def catalogue() -> list[dict[str, Any]]:
+    from pcsearch.models.networks import parameter_count
+
+    return [
+        {
+            "name": baseline.name,
+            "source": PAPERS[baseline.year],
+            "parameters": parameter_count(baseline.recipe, 2),
+            "published_f1": baseline.published,
+            "default_at_quick_effort": baseline.cheap,
+        }
+        for baseline in all_baselines().values()
+    ]
+
+
+def catalogue_table() -> Iterator[RenderableType]:
+    table = new_table("Name", "Source", ">Parameters", ">Published F1", "Default on a CPU")
+    for row in catalogue():
+        table.add_row(
+            row["name"],
+            row["source"],
+            f"{row['parameters']:,}",
+            published_cell(row["published_f1"]),
+            "yes" if row["default_at_quick_effort"] else "no",
+        )
+    yield table
+    yield "Parameters are for two classes. Published F1 is on PCPAm at 40x / 100x / both."

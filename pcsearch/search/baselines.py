@@ -1,0 +1,176 @@
+"""The sixteen systems of the three papers, as Candidates."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pcsearch import candidate as c
+from pcsearch.data.source import folded
+from pcsearch.errors import InputError, choices_hint
+from pcsearch.search.space import ROTATION, Budget, Params, load_space
+
+PAPERS = {
+    "2022": "Lauande et al. 2022",
+    "2024": "Lauande et al. 2024",
+    "2025": "Silva et al. 2025",
+}
+_CLAHE = c.Preprocessing(clahe=c.Clahe())
+_LAUANDE_AUGMENTATION = c.Augmentation(rotation=ROTATION)
+_SHORT_FINE_TUNE_LAYERS = 2
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """`published` is the paper's F1 on PCPAm, by magnification. It is never a measurement."""
+
+    name: str
+    year: str
+    published: dict[str, float]
+    recipe: c.Candidate
+    cheap: bool = True
+
+    def candidate(self, effort: c.Effort, budget: Budget, *, seed: int, size: int) -> c.Candidate:
+        """The published recipe at full effort, and one cut to `budget` at quick effort."""
+        preprocessing = self.recipe.preprocessing.changed(size=size)
+        published = self.recipe.changed(seed=seed, preprocessing=preprocessing)
+        if effort == "full" or published.training is None:
+            return published
+        from pcsearch.models.networks import training_gflop
+
+        first, *later = published.training.phases
+        alone = published.changed(training=published.training.changed(phases=[first]))
+        # A first phase that trains little more than a head is cheap enough to keep whole.
+        if budget.max_gflop and training_gflop(alone, 2) > budget.max_gflop:
+            first = first.changed(epochs=min(first.epochs, budget.epochs))
+        short = {"epochs": budget.fine_tune_epochs, "unfreeze": _SHORT_FINE_TUNE_LAYERS}
+        training = published.training.changed(
+            phases=[first, *(phase.changed(**short) for phase in later)],
+            batch_size=budget.batch_size,
+        )
+        augmentation = published.augmentation and published.augmentation.changed(views=budget.views)
+        return published.changed(training=training, augmentation=augmentation)
+
+    def is_shortened(self, candidate: c.Candidate) -> bool:
+        return candidate.changed(seed=0, pretrained=None) != self.recipe
+
+    def params(self) -> Params:
+        """Its true values of the dimensions that every searched trial has."""
+        recipe, network = self.recipe, self.recipe.network
+        params: Params = {
+            "stage2": network.stage2.block if isinstance(network, c.Hybrid) else "other",
+            "stage3": network.stage3.block if isinstance(network, c.Hybrid) else "other",
+            "dropout": getattr(network, "dropout", 0.0),
+            "clahe": recipe.preprocessing.clahe is not None,
+            "augmentation": "flips+rotation" if recipe.augmentation else "none",
+        }
+        if recipe.training:
+            params["learning_rate"] = recipe.training.phases[0].learning_rate
+        return params
+
+
+def _lauande(epochs: int, rate: float) -> c.Recipe:
+    fine_tune = c.Phase(epochs=8, learning_rate=rate / 10, unfreeze="all")
+    phases = (c.Phase(epochs=epochs, learning_rate=rate), fine_tune)
+    return c.Recipe(phases=phases, batch_size=32, validation_fraction=0.2)
+
+
+def _hybrid(second: c.Block, third: c.Block, at_40x: float, at_100x: float) -> Baseline:
+    dense = c.Stage(block="D", depth=c.SECOND_DENSE_BLOCK_LAYERS)
+    network = c.Hybrid(
+        stage2=dense if second == "D" else c.Stage(block=second, width=384, depth=5),
+        stage3=c.Stage(block=third, width=768, depth=2),
+        dropout=0.35,
+    )
+    recipe = c.Candidate(
+        network=network,
+        preprocessing=_CLAHE,
+        augmentation=_LAUANDE_AUGMENTATION,
+        training=_lauande(30, 5e-4),
+    )
+    return Baseline(f"I+D+{second}+{third}", "2024", {"40x": at_40x, "100x": at_100x}, recipe)
+
+
+def _densenet(clahe: bool, augmented: bool, at_40x: float, at_100x: float) -> Baseline:
+    recipe = c.Candidate(
+        network=c.FixedNetwork(kind="densenet201", dropout=0.35),
+        preprocessing=_CLAHE if clahe else c.Preprocessing(),
+        augmentation=_LAUANDE_AUGMENTATION if augmented else None,
+        training=_lauande(35, 1e-4),
+    )
+    name = "DenseNet-201" + "+CLAHE" * clahe + "+aug" * augmented
+    return Baseline(name, "2022", {"40x": at_40x, "100x": at_100x}, recipe)
+
+
+def _features(name: str, classifier: Any, at_40x: float, at_100x: float, **grid: Any) -> Baseline:
+    network = c.DeepFeatures.model_validate({"classifier": classifier, "grid": grid})
+    recipe = c.Candidate(network=network, preprocessing=_CLAHE, training=None)
+    return Baseline(f"DenseNet+{name}", "2022", {"40x": at_40x, "100x": at_100x}, recipe)
+
+
+def _silva(name: str, kind: Any, rate: float, dropout: float, *scores: float) -> Baseline:
+    recipe = c.Candidate(
+        network=c.FixedNetwork(kind=kind, dropout=dropout),
+        preprocessing=c.Preprocessing(normalise="unit"),
+        augmentation=c.Augmentation(rotation=(0, 160)),
+        training=c.Recipe(
+            phases=(c.Phase(epochs=30, learning_rate=rate),),
+            batch_size=32,
+            validation_fraction=0.25,
+            patience=5,
+        ),
+    )
+    published = dict(zip(("40x", "100x", "both"), scores, strict=True))
+    return Baseline(name, "2025", published, recipe, cheap="vgg" not in kind)
+
+
+@cache
+def all_baselines() -> dict[str, Baseline]:
+    every = [
+        _hybrid("D", "M", 0.9454, 0.9499),
+        _hybrid("D", "T", 0.9391, 0.8909),
+        _hybrid("T", "T", 0.8873, 0.9113),
+        _hybrid("M", "T", 0.9478, 0.9477),
+        _hybrid("T", "M", 0.9223, 0.9097),
+        _hybrid("M", "M", 0.9578, 0.9122),
+        _densenet(False, False, 0.9398, 0.9450),
+        _densenet(True, False, 0.9739, 0.9592),
+        _densenet(False, True, 0.9287, 0.9506),
+        _densenet(True, True, 0.9372, 0.9731),
+        _features("DT", "tree", 0.8969, 0.8175, criterion=["gini", "entropy"], max_depth=[3, None]),
+        _features("RF", "forest", 0.9498, 0.9571, n_estimators=[50, 100], max_depth=[3, None]),
+        _features(
+            "KNN", "knn", 0.9547, 0.9327, n_neighbors=[1, 3, 5, 7], weights=["uniform", "distance"]
+        ),
+        _silva("LeNet-SE", "lenet_se", 1e-3, 0.0, 0.90, 0.93, 0.82),
+        _silva("VGG16+LeNet", "vgg16_lenet", 1e-4, 0.5, 0.88, 0.88, 0.90),
+        _silva("VGG16+CA+dilation", "vgg16_attention", 1e-4, 0.5, 0.86, 0.94, 0.90),
+    ]
+    return {found.name: found for found in every}
+
+
+def select_baselines(selection: str, effort: c.Effort) -> list[Baseline]:
+    """From a comma-separated list of names, papers' years, 'default', 'all' and 'none'."""
+    every = list(all_baselines().values())
+    words = {
+        "none": [],
+        "all": every,
+        "default": [found for found in every if found.cheap or effort == "full"],
+        **{year: [found for found in every if found.year == year] for year in PAPERS},
+        **{found.name: [found] for found in every},
+    }
+    meanings = {folded(word): found for word, found in words.items()}
+    chosen: set[str] = set()
+    for word in selection.split(","):
+        if folded(word) not in meanings:
+            raise InputError(f"There is no baseline {word!r}. {choices_hint(word, words)}")
+        chosen |= {found.name for found in meanings[folded(word)]}
+    return [found for found in every if found.name in chosen]
+
+
+def baseline(name: str, *, effort: c.Effort = "full", seed: int = 0) -> c.Candidate:
+    """One paper's system, by the name that `pcsearch baselines` gives it."""
+    chosen = select_baselines(name, effort)
+    if len(chosen) != 1:
+        raise InputError(f"{name!r} is not one baseline. {choices_hint(name, all_baselines())}")
+    space = load_space("default")
+    return chosen[0].candidate(effort, space.budget(effort), seed=seed, size=space.image_size)

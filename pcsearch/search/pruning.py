@@ -1,0 +1,26 @@
+"""Stopping a trial between folds, by comparing it with the leaders on the same folds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+MIN_COMPLETE = 6
+LEADERS = 3
+MARGIN = 1.0
+_LEAST_NOISE = 0.01
+
+
+def should_prune(folds: Sequence[float], complete: Sequence[Sequence[float]]) -> bool:
+    """Whether the folds still to come could not plausibly make up the trial's deficit.
+
+    `complete` holds the fold scores of the searched trials that finished.
+    """
+    if len(complete) < MIN_COMPLETE or not 0 < len(folds) < len(complete[0]):
+        return False
+    table = np.array(complete)
+    leaders = table[np.argsort(-table.mean(1), kind="stable")[:LEADERS]].mean(0)
+    deficit = leaders[: len(folds)].sum() - sum(folds)
+    # What is left of a fold's score once the fold's difficulty and the trial's level are known.
+    residuals = table - table.mean(0) - table.mean(1, keepdims=True) + table.mean()
+    noise = np.sqrt((residuals**2).sum() / np.prod(np.array(table.shape) - 1))
+    return deficit > MARGIN * max(noise, _LEAST_NOISE) * np.sqrt(table.shape[1] - len(folds))

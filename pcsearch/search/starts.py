@@ -1,0 +1,82 @@
+"""Which of a study's candidates start from pre-trained weights, and making those weights."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from pcsearch.candidate import Candidate
+from pcsearch.data.checking import load
+from pcsearch.data.dataset import Dataset
+from pcsearch.data.overlap import Seen
+from pcsearch.errors import InputError
+from pcsearch.models.saved import fits, read_card, starting_from
+from pcsearch.search.baselines import Baseline
+from pcsearch.search.storage import Settings
+from pcsearch.training.engine import Engine
+from pcsearch.training.jobs import refuse_overlap
+from pcsearch.training.pretraining import SCHEDULES, Pretraining, about
+
+FINALISTS = 3
+logger = logging.getLogger("pcsearch")
+
+
+class Starts:
+    def __init__(self, engine: Engine, settings: Settings, dataset: Dataset, root: Path) -> None:
+        self._engine, self._settings = engine, settings
+        self._kept = root / "_pretrained"
+        self._data = None
+        for folder in settings.pretrained:
+            read_card(folder)
+            refuse_overlap(Seen.load(folder), dataset)
+        if settings.pretrain_data:
+            self._data = load(settings.pretrain_data, purpose="train")
+            refuse_overlap(Seen.of(self._data), dataset)
+
+    @property
+    def finalists(self) -> int:
+        return FINALISTS if self._data else 0
+
+    def imagenet_start(self, baseline: Baseline) -> Candidate:
+        settings = self._settings
+        budget, size = settings.space.budget(settings.effort), settings.space.image_size
+        return baseline.candidate(settings.effort, budget, seed=settings.seed, size=size)
+
+    def check(self, baselines: Sequence[Baseline]) -> None:
+        candidates = [self.imagenet_start(baseline) for baseline in baselines]
+        for folder in self._settings.pretrained:
+            if not any(fits(folder, candidate) for candidate in candidates):
+                raise InputError(
+                    f"The weights in {folder} are for {read_card(folder).candidate.network}, "
+                    "which is none of this study's baselines. Add it with --baselines."
+                )
+
+    def announce(self, baselines: Sequence[Baseline]) -> None:
+        if self._data is None:
+            return
+        jobs = [self._job(self.imagenet_start(b)) for b in baselines if b.year == "2024"]
+        if due := [job for job in jobs if not job.is_done(self._kept / job.name)]:
+            logger.info(
+                f"Pre-training {len(due)} hybrids, {SCHEDULES[self._settings.effort]}, will take "
+                f"{about(sum(job.expected_seconds() for job in due))}. The {FINALISTS} best "
+                f"searched trials get the same at the end. The weights are kept in {self._kept}."
+            )
+
+    def of_baseline(self, baseline: Baseline) -> Candidate:
+        candidate = self.imagenet_start(baseline)
+        for folder in self._settings.pretrained:
+            if fits(folder, candidate):
+                return starting_from(candidate, folder)
+        return self.pretrained(candidate) if self._data and baseline.year == "2024" else candidate
+
+    def pretrained(self, candidate: Candidate) -> Candidate:
+        job = self._job(candidate)
+        self._kept.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._kept / f"{job.name}.lock"):
+            job.run(self._kept / job.name)
+        return starting_from(candidate, self._kept / job.name)
+
+    def _job(self, candidate: Candidate) -> Pretraining:
+        assert self._data is not None
+        return Pretraining(self._engine, candidate, self._data, self._settings.effort)

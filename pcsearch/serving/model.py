@@ -1,0 +1,143 @@
+"""A saved model, ready to predict."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+from pcsearch.data.checking import load, positive_class
+from pcsearch.data.decoding import UnreadableImageError
+from pcsearch.data.manifest import list_images
+from pcsearch.data.overlap import Seen
+from pcsearch.data.preprocessing import equalise, normalise
+from pcsearch.data.problems import Problems, with_names
+from pcsearch.data.scanning import read_pixels
+from pcsearch.data.source import DataLike, folded
+from pcsearch.errors import InputError, listing
+from pcsearch.models.networks import assemble, network_layers
+from pcsearch.models.saved import read_card
+from pcsearch.models.weights import WEIGHTS_FILE, read_state
+from pcsearch.serving.predictions import Predictions
+from pcsearch.training.devices import Runtime
+from pcsearch.training.metrics import metric_name, no_skill_f1, score
+
+_DECODED_AT_ONCE = 128
+logger = logging.getLogger("pcsearch")
+
+
+def load_model(folder: str | Path, *, device: str = "auto") -> "Model":
+    return Model(Path(folder), Runtime.choose(device))
+
+
+class Model:
+    """Predicts in float32 on every device, so that machines agree."""
+
+    def __init__(self, folder: Path, runtime: Runtime) -> None:
+        self.folder, self.runtime, self.card = folder, runtime, read_card(folder)
+        self.classes = self.card.classes
+        layers = network_layers(self.card.candidate, len(self.classes))
+        with runtime.private_randomness():
+            self.network = assemble(layers, (layer.build() for layer in layers))
+        try:
+            self.network.load_state_dict(read_state(folder / WEIGHTS_FILE))
+        except RuntimeError:
+            raise InputError(
+                f"The weights in {folder} do not fit its config. Restore both, or train again."
+            ) from None
+        runtime.place(self.network).eval().requires_grad_(False)
+        if self.card.synthetic:
+            logger.warning("This model was trained on synthetic images: it is a demonstration.")
+
+    def inputs(self, pixels: Sequence[np.ndarray]) -> torch.Tensor:
+        """The network's input, from what `prepare` returns."""
+        batch = torch.as_tensor(np.stack(pixels), device=self.runtime.device)
+        return normalise(batch, self.card.candidate.preprocessing)
+
+    def prepare(self, path: Path) -> np.ndarray:
+        preprocessing = self.card.candidate.preprocessing
+        return equalise(read_pixels(path, preprocessing.size), preprocessing.clahe)
+
+    def predict(self, path: str | Path, *, skip_unreadable: bool = False) -> Predictions:
+        """For one image, every image below a folder, or those that a table lists."""
+        root, names = list_images(Path(path))
+        return self._predict([root / name for name in names], names, skip_unreadable)
+
+    def evaluate(self, data: DataLike) -> dict[str, Any]:
+        """Score labelled images, leaving out any that the model was trained on."""
+        dataset = load(data, purpose="evaluate")
+        number = {folded(name): index for index, name in enumerate(self.classes)}
+        if unknown := [name for name in dataset.classes if folded(name) not in number]:
+            raise InputError(
+                f"The model knows the classes {listing(self.classes)}, and not {listing(unknown)}. "
+                "Rename them, or check --label."
+            )
+        problems = Problems()
+        positive = self.card.positive
+        if dataset.source.positive:
+            positive = positive_class(self.classes, dataset.source, problems)
+        if problems.errors:
+            raise InputError("\n".join(problems.errors))
+        seen = Seen.load(self.folder).rows_in(dataset)
+        if seen.all():
+            raise InputError(
+                "The model was trained on all of these images or patients. Use new ones."
+            )
+        left_out = [dataset.names[row] for row in np.flatnonzero(seen)]
+        if left_out:
+            message = "images, or their copies or patients, were in training and are left out:"
+            logger.warning(with_names(f"{len(left_out)} {message}", left_out))
+        rows = np.flatnonzero(~seen)
+        labels = np.array([number[folded(name)] for name in dataset.classes])[dataset.labels[rows]]
+        paths, names = [dataset.images[r].path for r in rows], [dataset.names[r] for r in rows]
+        probabilities = self._predict(paths, names, skip_unreadable=False).probabilities
+        index = None if positive is None else self.classes.index(positive)
+        # A score of the disease class says nothing where no image has it.
+        positive = positive if index in labels.tolist() else None
+        return {
+            **score(labels, probabilities, positive=index),
+            "metric": metric_name(positive),
+            "no_skill_f1": no_skill_f1([labels], positive=index),
+            "images": len(rows),
+            "left_out": left_out,
+            "synthetic": dataset.synthetic or self.card.synthetic,
+        }
+
+    @torch.inference_mode()
+    def _predict(self, paths: list[Path], names: list[str], skip_unreadable: bool) -> Predictions:
+        faults: dict[int, str] = {}
+
+        def read(at: int) -> np.ndarray | None:
+            try:
+                return self.prepare(paths[at])
+            except UnreadableImageError as error:
+                faults[at] = f"{names[at]}: {error}"
+                return None
+
+        size, results = self.runtime.frozen_batch, []
+        with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
+            for start in range(0, len(paths), _DECODED_AT_ONCE):
+                positions = range(start, min(start + _DECODED_AT_ONCE, len(paths)))
+                pixels = [found for found in pool.map(read, positions) if found is not None]
+                # After a fault the rest is only read, to name every bad file at once.
+                if skip_unreadable or not faults:
+                    results += [
+                        self.network(self.inputs(pixels[at : at + size])).softmax(1)
+                        for at in range(0, len(pixels), size)
+                    ]
+        listed = [faults[at] for at in sorted(faults)]
+        if faults and not (skip_unreadable and results):
+            advice = "Mend them, or go on without them with --skip-unreadable:"
+            raise InputError(with_names(f"{len(faults)} files cannot be read. {advice}", listed))
+        if faults:
+            logger.warning(
+                with_names(f"{len(faults)} files cannot be read and are left out:", listed)
+            )
+        kept = [name for at, name in enumerate(names) if at not in faults]
+        return Predictions(
+            kept, self.classes, torch.cat(results).cpu().numpy(), self.card.synthetic
+        )

@@ -1,0 +1,145 @@
+"""What every fold and trial shares: the device, frozen layers, and their cached outputs."""
+
+import shutil
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from pcsearch.candidate import Candidate
+from pcsearch.data.augmentation import PLAIN_VIEW, augment
+from pcsearch.data.preprocessing import equalise, normalise
+from pcsearch.data.scanning import ImageFile
+from pcsearch.files import cache_folder
+from pcsearch.models.layers import Layer
+from pcsearch.models.networks import network_layers
+from pcsearch.models.weights import Weights
+from pcsearch.training.cache import TensorCache
+from pcsearch.training.devices import Runtime
+
+CPU_CACHE_BYTES = 1 << 30
+DISK_CACHE_BYTES = 24 << 30
+
+
+class Engine:
+    def __init__(
+        self,
+        runtime: Runtime,
+        weights: Weights,
+        cache: TensorCache | None = None,
+    ) -> None:
+        self.runtime, self.weights = runtime, weights
+        self.cache = cache or _default_cache(runtime)
+        self._frozen: dict[Layer, nn.Module] = {}
+        self._ids: dict[Hashable, int] = {}
+
+    @classmethod
+    def start(cls, device: str = "auto", weights: str | Path | None = None) -> "Engine":
+        return cls(Runtime.choose(device), Weights(Path(weights) if weights else None))
+
+    def layers(self, candidate: Candidate, classes: int) -> list[Layer]:
+        """The candidate's layers, once every weight that they need is known to be here."""
+        if candidate.pretrained:
+            self.weights.add(candidate.pretrained)
+        layers = network_layers(candidate, classes)
+        for name in {layer.origin.weights for layer in layers if layer.origin}:
+            self.weights.state(name)
+        return layers
+
+    def new_module(self, layer: Layer) -> nn.Module:
+        return self.runtime.place(self.weights.build(layer))
+
+    def frozen_module(self, layer: Layer) -> nn.Module:
+        if layer not in self._frozen:
+            # Building draws random numbers, which must not depend on who came first.
+            with self.runtime.private_randomness():
+                self._frozen[layer] = self.new_module(layer).eval().requires_grad_(False)
+        return self._frozen[layer]
+
+    def short_id(self, value: Hashable) -> int:
+        return self._ids.setdefault(value, len(self._ids))
+
+
+class Prefix:
+    """A candidate's preprocessing and first, frozen layers: computed once for each image and view.
+
+    Nothing here is fitted, so scored images pass through it without leaking into training.
+    """
+
+    def __init__(self, engine: Engine, candidate: Candidate, layers: Sequence[Layer]) -> None:
+        self._engine, self._candidate = engine, candidate
+        self._modules = [engine.frozen_module(layer) for layer in layers]
+        # One id for each depth, equal wherever preprocessing, layers and weights are equal so far.
+        self._ids = [engine.short_id(candidate.preprocessing)]
+        for layer in layers:
+            self._ids.append(engine.short_id((self._ids[-1], layer)))
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __call__(self, images: Sequence[ImageFile], view: int = PLAIN_VIEW) -> Tensor:
+        if not self._modules:
+            return self._inputs(images, view)
+        cache, size = self._engine.cache, self._engine.runtime.frozen_batch
+        keys = [self._key(len(self), image, view) for image in images]
+        found = {key: tensor for key in keys if (tensor := cache.get(key)) is not None}
+        missing = [at for at, key in enumerate(keys) if key not in found]
+        for start in range(0, len(missing), size):
+            chunk = missing[start : start + size]
+            # Always a whole batch: kernels are chosen by size, and results must not depend on that.
+            padded = [images[at] for at in chunk + chunk[:1] * (size - len(chunk))]
+            for at, features in zip(chunk, self._compute(padded, view), strict=False):
+                found[keys[at]] = features.clone(memory_format=torch.contiguous_format)
+                cache.put(keys[at], found[keys[at]])
+        return torch.stack([found[key] for key in keys]).movedim(-1, 1)
+
+    def _key(self, depth: int, image: ImageFile, view: int) -> Hashable:
+        augmentation = self._candidate.augmentation
+        if view == PLAIN_VIEW or augmentation is None:
+            return self._ids[depth], image.digest
+        return self._ids[depth], image.digest, view, augmentation.flips, augmentation.rotation
+
+    @torch.no_grad()
+    def _compute(self, images: Sequence[ImageFile], view: int) -> Tensor:
+        """Channels-last features, going on from the deepest ones that are already cached."""
+        cache = self._engine.cache
+        for depth in range(len(self) - 1, 0, -1):
+            if all(self._key(depth, image, view) in cache for image in images):
+                stored = (cache.get(self._key(depth, image, view)) for image in images)
+                x = torch.stack([tensor for tensor in stored if tensor is not None]).movedim(-1, 1)
+                break
+        else:
+            depth, x = 0, self._inputs(images, view)
+        with self._engine.runtime.autocast():
+            for module in self._modules[depth:]:
+                x = module(x)
+        return x.movedim(1, -1)
+
+    def _inputs(self, images: Sequence[ImageFile], view: int) -> Tensor:
+        pixels = torch.stack([self._pixels(image) for image in images])
+        x = normalise(pixels, self._candidate.preprocessing)
+        if view == PLAIN_VIEW or self._candidate.augmentation is None:
+            return x
+        return augment(x, [image.digest for image in images], self._candidate.augmentation, view)
+
+    def _pixels(self, image: ImageFile) -> Tensor:
+        key = self._key(0, image, PLAIN_VIEW)
+        pixels = self._engine.cache.get(key)
+        if pixels is None:
+            preprocessing = self._candidate.preprocessing
+            array = equalise(image.pixels(preprocessing.size), preprocessing.clahe)
+            pixels = torch.tensor(array, device=self._engine.runtime.device)
+            self._engine.cache.put(key, pixels)
+        return pixels
+
+
+def _default_cache(runtime: Runtime) -> TensorCache:
+    memory = CPU_CACHE_BYTES
+    if runtime.device.type == "cuda":
+        memory = torch.cuda.mem_get_info(runtime.device)[0] // 3
+    existing = next(
+        folder for folder in cache_folder("features").resolve().parents if folder.exists()
+    )
+    disk = min(DISK_CACHE_BYTES, shutil.disk_usage(existing).free // 2)
+    return TensorCache(memory_bytes=memory, disk_bytes=disk)

@@ -1,0 +1,111 @@
+"""Scoring and training one config."""
+
+import logging
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from pcsearch.candidate import Candidate
+from pcsearch.data.checking import load
+from pcsearch.data.dataset import Dataset
+from pcsearch.data.folds import repeated_hold_outs
+from pcsearch.data.overlap import Seen
+from pcsearch.data.source import DataLike
+from pcsearch.errors import InputError, listing
+from pcsearch.files import check_output
+from pcsearch.models.saved import ModelCard, require_fit, save_model, starting_from
+from pcsearch.training.crossval import score_folds
+from pcsearch.training.engine import Engine
+from pcsearch.training.loop import Trainer
+from pcsearch.training.scores import Scores
+
+Config = Candidate | str | Path
+Protocol = Literal["folds", "holdout"]
+logger = logging.getLogger("pcsearch")
+
+
+def cross_validate(
+    config: Config,
+    data: DataLike,
+    *,
+    protocol: Protocol = "folds",
+    pretrained: str | Path | None = None,
+    device: str = "auto",
+    weights: str | Path | None = None,
+) -> Scores:
+    """Score a config as a trial is scored, or on the 2025 paper's nine hold-outs."""
+    candidate = as_candidate(config, pretrained)
+    dataset = load(data, seed=candidate.seed)
+    return score_candidate(Engine.start(device, weights), candidate, dataset, protocol)
+
+
+def score_candidate(
+    engine: Engine, candidate: Candidate, dataset: Dataset, protocol: Protocol
+) -> Scores:
+    if seen := _seen_in_pretraining(engine, candidate):
+        refuse_overlap(seen, dataset)
+    splits = None
+    if protocol == "holdout":
+        splits = repeated_hold_outs(dataset.labels, dataset.groups, candidate.seed)
+    scores = Scores()
+    for result in score_folds(engine, candidate, dataset, splits=splits):
+        scores.append(result)
+        logger.info(f"{candidate.network}, split {len(scores)}: F1 {result.metrics['f1']:.3f}")
+    return scores
+
+
+def train(
+    config: Config,
+    data: DataLike,
+    output: str | Path,
+    *,
+    pretrained: str | Path | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    weights: str | Path | None = None,
+) -> ModelCard:
+    """Train a config on all of the data, and save the model in the folder `output`."""
+    candidate, output = as_candidate(config, pretrained), Path(output)
+    check_output(output, overwrite=overwrite, folder=True)
+    dataset = load(data, purpose="train")
+    engine = Engine.start(device, weights)
+    earlier = _seen_in_pretraining(engine, candidate)
+    logger.info(f"Training {candidate.network} on {engine.runtime}.")
+    trainer = Trainer(engine, candidate, dataset, np.arange(len(dataset.names)), fold=0).fit()
+    card = model_card(candidate, dataset, trainer)
+    seen = Seen.of(dataset)
+    save_model(output, card, trainer.network, seen + earlier if earlier else seen)
+    return card
+
+
+def as_candidate(config: Config, pretrained: str | Path | None = None) -> Candidate:
+    candidate = config if isinstance(config, Candidate) else Candidate.load(config)
+    return starting_from(candidate, Path(pretrained)) if pretrained else candidate
+
+
+def model_card(candidate: Candidate, dataset: Dataset, trainer: Trainer) -> ModelCard:
+    return ModelCard(
+        classes=dataset.classes,
+        positive=dataset.positive,
+        synthetic=dataset.synthetic,
+        training_images=len(trainer.rows),
+        data_fingerprint=dataset.fingerprint(),
+        candidate=candidate,
+    )
+
+
+def refuse_overlap(pretraining: Seen, dataset: Dataset) -> None:
+    if names := [dataset.names[row] for row in np.flatnonzero(pretraining.rows_in(dataset))]:
+        raise InputError(
+            f"{len(names)} of the images to be scored, or their patients, are in the pre-training "
+            f"data, so their scores would be too high: {listing(names)}. Pre-train on other images."
+        )
+
+
+def _seen_in_pretraining(engine: Engine, candidate: Candidate) -> Seen | None:
+    if candidate.pretrained is None:
+        return None
+    engine.weights.add(candidate.pretrained)
+    require_fit(Path(candidate.pretrained.path), candidate)
+    return Seen.load(Path(candidate.pretrained.path))

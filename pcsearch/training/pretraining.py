@@ -1,0 +1,135 @@
+"""The 2024 paper's first stage: training a whole network on a larger labelled set."""
+
+import hashlib
+import logging
+import time
+from datetime import timedelta
+from pathlib import Path
+
+from pcsearch.candidate import Augmentation, Candidate, DeepFeatures, Effort, Phase, Recipe
+from pcsearch.data.checking import load
+from pcsearch.data.dataset import Dataset
+from pcsearch.data.folds import hold_out
+from pcsearch.data.overlap import Seen
+from pcsearch.data.source import DataLike
+from pcsearch.errors import InputError
+from pcsearch.files import check_output
+from pcsearch.models.layers import trained_layers
+from pcsearch.models.networks import network_layers
+from pcsearch.models.saved import CARD_FILE, ModelCard, read_card, save_model
+from pcsearch.training.checkpoints import Checkpoint
+from pcsearch.training.engine import Engine
+from pcsearch.training.jobs import Config, as_candidate, model_card
+from pcsearch.training.loop import Trainer
+from pcsearch.training.metrics import score
+
+SCHEDULES = {
+    "full": "50 epochs of Adam at 1e-5 on every layer, as published",
+    "quick": "shortened to 2 epochs of Adam at 1e-3 on the new layers",
+}
+_QUICK_UNFREEZE = 4
+_TIMED_IMAGES = 64
+logger = logging.getLogger("pcsearch")
+
+
+def pretrain(
+    config: Config,
+    data: DataLike,
+    output: str | Path,
+    *,
+    effort: Effort | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    weights: str | Path | None = None,
+) -> ModelCard:
+    """Pre-train a config's network into the folder `output`. The same call again resumes."""
+    candidate, output = as_candidate(config), Path(output)
+    dataset = load(data, purpose="train")
+    engine = Engine.start(device, weights)
+    effort = effort or engine.runtime.default_effort
+    job = Pretraining(engine, candidate, dataset, effort)
+    if not job.is_done(output):
+        if not job.checkpoint(output).file.exists():
+            check_output(output, overwrite=overwrite, folder=True)
+        logger.info(f"Pre-training is {SCHEDULES[effort]}: {about(job.expected_seconds())}.")
+    return job.run(output)
+
+
+def about(seconds: float) -> str:
+    return f"about {timedelta(seconds=round(seconds))} (h:mm:ss)"
+
+
+class Pretraining:
+    def __init__(
+        self, engine: Engine, candidate: Candidate, dataset: Dataset, effort: Effort
+    ) -> None:
+        if isinstance(candidate.network, DeepFeatures):
+            raise InputError(
+                "A deep-features config has no layer to train. Pre-train DenseNet-201+CLAHE, and "
+                "pass that folder as --pretrained."
+            )
+        if dataset.groups.max() < 1:
+            raise InputError("Pre-training needs at least two groups, to validate on. Add data.")
+        self._engine, self._dataset = engine, dataset
+        self._recipe = _recipe(candidate, effort)
+        self._candidate = Candidate(
+            network=candidate.network.changed(dropout=0.35),
+            preprocessing=candidate.preprocessing,
+            augmentation=Augmentation(rotation=(-90, 90), views=2 if effort == "quick" else None),
+            training=self._recipe,
+            seed=candidate.seed,
+        )
+        self._rows, self._held_out = hold_out(dataset.labels, dataset.groups, 0.2, candidate.seed)
+        identity = f"{self._candidate.digest()} {dataset.fingerprint()}"
+        self.name = f"{candidate.network}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+
+    def checkpoint(self, folder: Path) -> Checkpoint:
+        return Checkpoint(folder / f"unfinished-{self.name}.safetensors")
+
+    def is_done(self, folder: Path) -> bool:
+        if not (folder / CARD_FILE).exists():
+            return False
+        card = read_card(folder)
+        same_data = card.data_fingerprint == self._dataset.fingerprint()
+        return same_data and card.candidate == self._candidate
+
+    def expected_seconds(self) -> float:
+        """Scaled from the second of two epochs on a few of the images."""
+        (phase,) = self._recipe.phases
+        short = self._candidate.changed(
+            training=self._recipe.changed(phases=[phase.changed(epochs=2)])
+        )
+        rows, ends = self._rows[:_TIMED_IMAGES], []
+        Trainer(self._engine, short, self._dataset, rows, fold=0).fit(
+            on_epoch=lambda: ends.append(time.perf_counter())
+        )
+        # Refreshing BatchNorm and validating cost about half an epoch.
+        return (ends[1] - ends[0]) / len(rows) * len(self._rows) * (phase.epochs + 0.5)
+
+    def run(self, folder: Path) -> ModelCard:
+        if self.is_done(folder):
+            logger.info(f"Already pre-trained: {folder}")
+            return read_card(folder)
+        dataset, checkpoint = self._dataset, self.checkpoint(folder)
+        trainer = Trainer(self._engine, self._candidate, dataset, self._rows, fold=0)
+        trainer.fit(checkpoint=checkpoint)
+        probabilities = trainer.probabilities(self._held_out)
+        labels = dataset.labels[self._held_out]
+        validation = score(labels, probabilities, positive=dataset.positive_index)
+        card = model_card(self._candidate, dataset, trainer).changed(validation=validation)
+        save_model(folder, card, trainer.network, Seen.of(dataset))
+        checkpoint.file.unlink()
+        logger.info(
+            f"Pre-trained {self._candidate.network} on {len(self._rows)} images: macro-F1 "
+            f"{validation['macro_f1']:.3f} on {len(labels)} held out."
+        )
+        return card
+
+
+def _recipe(candidate: Candidate, effort: Effort) -> Recipe:
+    if effort == "full":
+        return Recipe(phases=(Phase(epochs=50, learning_rate=1e-5, unfreeze="all"),), batch_size=32)
+    # Where only the head is new, nothing would carry over unless some ImageNet layers train.
+    only_head = len(trained_layers(network_layers(candidate.changed(pretrained=None), 2), 0)) == 1
+    phase = Phase(epochs=2, learning_rate=1e-3, unfreeze=_QUICK_UNFREEZE if only_head else 0)
+    return Recipe(phases=(phase,), batch_size=32, schedule="cosine")

@@ -1,0 +1,64 @@
+"""A candidate's results on the folds that it has finished."""
+
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any, cast
+
+import numpy as np
+
+from pcsearch.training.metrics import Metrics, mean
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    fold: int
+    probabilities: np.ndarray
+    metrics: Metrics
+    training_images: int
+    seconds: float
+
+
+class Scores(list[FoldResult]):
+    @property
+    def fold_f1(self) -> list[float]:
+        return [cast(float, fold.metrics["f1"]) for fold in self]
+
+    @property
+    def f1(self) -> float:
+        return fmean(self.fold_f1)
+
+    @property
+    def log_loss(self) -> float:
+        """Over all out-of-fold predictions."""
+        losses = [cast(float, fold.metrics["log_loss"]) for fold in self]
+        return fmean(losses, [len(fold.probabilities) for fold in self])
+
+    @property
+    def seconds(self) -> float:
+        return sum(fold.seconds for fold in self)
+
+    @property
+    def training_images(self) -> int:
+        return round(fmean(fold.training_images for fold in self))
+
+    def mean(self, metric: str) -> float | None:
+        return mean(fold.metrics[metric] for fold in self)
+
+    def sd(self, metric: str) -> float | None:
+        values = [value for fold in self if (value := fold.metrics[metric]) is not None]
+        return stdev(values) if len(values) > 1 else None
+
+    def rank(self) -> tuple[float, float]:
+        """Lower is better. Rounded, so that the order of a sum does not break a tie in F1."""
+        return -round(self.f1, 9), self.log_loss
+
+    def summary(self) -> dict[str, Any]:
+        names = list(self[0].metrics)
+        return {
+            **{name: self.mean(name) for name in names},
+            "log_loss": self.log_loss,
+            "sd": {name: self.sd(name) for name in names},
+            "fold_f1": self.fold_f1,
+            "training_images": self.training_images,
+            "seconds": self.seconds,
+        }
