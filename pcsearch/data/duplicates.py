@@ -9,12 +9,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pcsearch.data.outlines import OUTLINE_BYTES, matching_outlines, outline
 from pcsearch.data.signatures import (
     HARMONICS,
     RINGS,
     SIGNATURE_VERSION,
     VIEWS,
-    describe,
+    ring_codes,
     ring_spectra,
 )
 
@@ -26,6 +27,7 @@ _WINDOW = RINGS - _SHIFTS + 1
 _KEY_HARMONICS = 12
 _KEY_SCALE = 300  # length of a key; int8 keys save memory and make dot products exact
 
+_RING_BYTES = VIEWS * RINGS * HARMONICS
 _CELL_SIZE = 256
 _MAX_CELL_SIZE = 2048  # bounds the work when thousands of tiles have the same key
 _PROBES = 4
@@ -40,6 +42,11 @@ _COARSE_HARMONICS = 4  # uneven lighting and field stops put their energy here
 _ANGLES = 128
 
 
+def describe(pixels: np.ndarray) -> np.ndarray:
+    """Return the uint8 signature of a 224×224 uint8 RGB image."""
+    return np.concatenate([ring_codes(pixels), outline(pixels)])
+
+
 def find_copies(signatures: np.ndarray) -> np.ndarray:
     """Return a cluster id for each signature, counting from 0 in order of first appearance.
 
@@ -47,11 +54,11 @@ def find_copies(signatures: np.ndarray) -> np.ndarray:
     """
     if len(signatures) == 0:
         return np.zeros(0, np.int64)
-    if signatures.dtype != np.uint8 or signatures.shape[1:] != (VIEWS * RINGS * HARMONICS,):
+    if signatures.dtype != np.uint8 or signatures.shape[1:] != (_RING_BYTES + OUTLINE_BYTES,):
         raise ValueError(
             f"expected rows made by describe(), got {signatures.shape} {signatures.dtype}"
         )
-    views = signatures.reshape(-1, RINGS, HARMONICS)
+    views = signatures[:, :_RING_BYTES].reshape(-1, RINGS, HARMONICS)
     keys = _window_keys(views)
     clusters = np.arange(len(signatures))
     for queries, entries in _cells(keys):
@@ -67,6 +74,8 @@ def find_copies(signatures: np.ndarray) -> np.ndarray:
             copies = _are_copies(_windows(views, queries[rows]), _windows(views, entries[best]))
             rows, best = rows[copies], best[copies]
             _join(clusters, query_images[rows], entry_images[best])
+    for pairs in matching_outlines(signatures[:, _RING_BYTES:]):
+        _join(clusters, *pairs)
     return np.unique(clusters, return_inverse=True)[1]
 
 

@@ -63,7 +63,8 @@ def _scan_one(path: Path) -> ImageFile | UnreadableImageError:
     except UnreadableImageError as error:
         return error
     except OSError as error:
-        return UnreadableImageError(error.strerror)
+        missing = isinstance(error, FileNotFoundError)
+        return UnreadableImageError("missing" if missing else error.strerror)
     return ImageFile(path, digest.tobytes().hex(), tuple(size.tolist()), blank.item(), signature)
 
 

@@ -29,8 +29,8 @@ _LEVELS = (np.arange(16) - 8) * _STEP
 _BYTE_VALUES = (_LEVELS[:, None] + 1j * _LEVELS).astype(np.complex64).ravel()
 
 
-def describe(pixels: np.ndarray) -> np.ndarray:
-    """Return the uint8 signature of a 224×224 uint8 RGB image."""
+def ring_codes(pixels: np.ndarray) -> np.ndarray:
+    """Return the ring spectra, a byte a coefficient, of a 224×224 uint8 RGB image."""
     if pixels.shape != (_SIDE, _SIDE, 3) or pixels.dtype != np.uint8:
         raise ValueError(f"expected 224×224×3 uint8 pixels, got {pixels.shape} {pixels.dtype}")
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)

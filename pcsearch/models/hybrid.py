@@ -26,7 +26,8 @@ def hybrid_layers(network: Hybrid, *, size: int, classes: int) -> list[Layer]:
         layers += _new_stage("stage3", third, width, side=size // 32)
     width = third.width or densenet.block_width(3, third.depth)
     head = (width, network.head_width, network.dropout, classes)
-    return [*layers, POOL, Layer("head", dense_head, head, head=True)]
+    make = _standardising_head if third.block == "D" else dense_head
+    return [*layers, POOL, Layer("head", make, head, head=True)]
 
 
 def _new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer]:
@@ -37,6 +38,12 @@ def _new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer
         else Layer(f"{name}_{number}", Transformer, (*shape, side))
         for number, shape in enumerate(shapes, start=1)
     ]
+
+
+def _standardising_head(inputs: int, width: int, dropout: float, classes: int) -> nn.Module:
+    """A dense block's averages barely vary, and a short schedule learns nothing from them raw."""
+    standardise = nn.BatchNorm1d(inputs, eps=1e-6, affine=False)
+    return nn.Sequential(standardise, dense_head(inputs, width, dropout, classes))
 
 
 def _adapter(inputs: int, outputs: int) -> nn.Module:

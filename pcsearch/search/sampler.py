@@ -48,7 +48,7 @@ class Sampler:
                 )
             for _ in range(_TPE_ATTEMPTS):
                 trial = study.ask()
-                yield self._candidate(trial, {})
+                yield self.candidate(trial, {})
                 # Refused: count it among the worst, so that the next draw moves away.
                 study.tell(trial, state=TrialState.PRUNED)
         study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
@@ -56,10 +56,10 @@ class Sampler:
             # The random start walks through the stage pairs, so that each is tried.
             pairs = list(itertools.product(self._space.stage2.block, self._space.stage3.block))
             fixed = dict(zip(("stage2", "stage3"), pairs[len(searched) % len(pairs)], strict=True))
-            yield from (self._candidate(study.ask(), fixed) for _ in range(_RANDOM_ATTEMPTS))
-        yield from (self._candidate(study.ask(), {}) for _ in range(_RANDOM_ATTEMPTS))
+            yield from (self.candidate(study.ask(), fixed) for _ in range(_RANDOM_ATTEMPTS))
+        yield from (self.candidate(study.ask(), {}) for _ in range(_RANDOM_ATTEMPTS))
 
-    def _candidate(self, trial: optuna.Trial, fixed: Params) -> tuple[Candidate, Params]:
+    def candidate(self, trial: optuna.Trial, fixed: Params) -> tuple[Candidate, Params]:
         params: Params = {}
 
         def pick(name: str) -> object:

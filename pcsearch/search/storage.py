@@ -1,6 +1,7 @@
 """A study's SQLite database: Optuna's tables, with ours beside them."""
 
 import re
+import warnings
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from pcsearch.errors import InputError, choices_hint, listing
 from pcsearch.files import replacing
 from pcsearch.search.space import Params, Space
 from pcsearch.search.trials import CANDIDATE_KEY, Trial, winner
+from pcsearch.training.metrics import metric_name
 from pcsearch.training.scores import FoldResult, Scores
 
 STUDIES = Path("studies")
@@ -101,6 +103,9 @@ class Study:
             encoded = {name: distribution_to_json(d) for name, d in distributions.items()}
             storage.set_study_system_attr(study_id, _DISTRIBUTIONS_KEY, encoded)
             storage.set_study_system_attr(study_id, _SETTINGS_KEY, settings.model_dump(mode="json"))
+            with warnings.catch_warnings(action="ignore"):
+                named = optuna.load_study(study_name=folder.name, storage=storage)
+                named.set_metric_names([metric_name(settings.positive)])
             storage.set_study_user_attr(study_id, "data", settings.description)
             storage.set_study_user_attr(study_id, "effort", settings.effort)
             _TABLES.create_all(storage.engine)

@@ -92,6 +92,13 @@ def test_a_shared_overlay_joins_nothing(overlay: Edit) -> None:
     assert clusters(map(overlay, images)) == list(range(len(images)))
 
 
+@pytest.mark.parametrize("edit", ["quarter turn", "mirrored", "small", "large"])
+def test_copies_of_a_mostly_empty_field_are_joined(edit: str) -> None:
+    corner = np.hypot(X + 1, Y + 0.8) < 0.6
+    sources = [np.where(corner, tissue(seed), blank(0, 1)) for seed in range(4)]
+    assert clusters([*sources, *map(EDITS[edit], sources)]) == [0, 1, 2, 3] * 2
+
+
 def test_close_copies_do_not_hide_a_distant_one() -> None:
     source = tissue(0)
     assert clusters([source] * 30 + [rotate(source, 30, 1.5)] * 30) == [0] * 60
@@ -116,7 +123,7 @@ def test_signatures_are_small_and_the_same_on_every_thread() -> None:
     images = [square(tissue(seed)) for seed in range(8)]
     with ThreadPoolExecutor(4) as pool:
         threaded = np.stack(list(pool.map(describe, images)))
-    assert (threaded.shape, threaded.dtype) == ((8, 6912), np.uint8)
+    assert (threaded.shape, threaded.dtype) == ((8, 7500), np.uint8)
     np.testing.assert_array_equal(threaded, [describe(image) for image in images])
 
 

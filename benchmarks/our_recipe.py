@@ -1,0 +1,39 @@
+"""pcsearch on a published recipe, scaled from two epochs of each phase in every fold."""
+
+import json
+import time
+
+import pcsearch  # noqa: F401 (first, for its thread settings)
+
+# isort: split
+from benchmarks import stock
+from pcsearch.data.folds import fold_splits
+from pcsearch.search.baselines import baseline
+from pcsearch.training.engine import Engine
+from pcsearch.training.loop import Trainer
+
+
+def main() -> None:
+    parser = stock.data_parser(__doc__)
+    parser.add_argument("--network", default="I+D+D+M")
+    arguments = parser.parse_args()
+    dataset, published = stock.load_images(arguments), baseline(arguments.network)
+    first, second = published.training.phases
+    phases = [first.changed(epochs=2), second.changed(epochs=2)]
+    short = published.changed(training=published.training.changed(phases=phases))
+    engine = Engine.start(weights=arguments.weights)
+    engine.layers(short, len(dataset.classes))
+    # The first fold computes most cached views and the second the rest; later ones are alike.
+    splits, seconds = fold_splits(dataset.folds), []
+    for fold, (rows, scored) in enumerate(splits[:3]):
+        began, ends = time.perf_counter(), []
+        trainer = Trainer(engine, short, dataset, rows, fold=fold)
+        trainer.fit(on_epoch=lambda ends=ends: ends.append(time.perf_counter()))
+        trainer.probabilities(scored)
+        unrun = (first.epochs - 2) * (ends[1] - ends[0]) + (second.epochs - 2) * (ends[3] - ends[2])
+        seconds.append(time.perf_counter() - began + unrun)
+    print(json.dumps({"seconds": sum(seconds) + seconds[-1] * (len(splits) - len(seconds))}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The plain loop: the 2024 protocol in eager float32, scaled from timed epochs of one fold."""
+
+import json
+import time
+
+from benchmarks import stock
+
+# isort: split
+import torch
+from torchvision.transforms import v2
+
+from pcsearch.data.folds import fold_splits, hold_out
+from pcsearch.data.preprocessing import IMAGENET_MEAN, IMAGENET_STD
+from pcsearch.search.baselines import baseline
+
+
+def main() -> None:
+    parser = stock.data_parser(__doc__)
+    parser.add_argument("--network", default="I+D+D+M")
+    parser.add_argument("--timed-epochs", type=int, default=1)
+    arguments = parser.parse_args()
+    dataset, candidate = stock.load_images(arguments), baseline(arguments.network)
+    images, labels = stock.decoded(dataset, candidate), torch.from_numpy(dataset.labels)
+    normalise = v2.Normalize(IMAGENET_MEAN, IMAGENET_STD)
+    augment = v2.Compose(
+        [v2.RandomHorizontalFlip(), v2.RandomVerticalFlip(), v2.RandomRotation(90)]
+    )
+    splits = fold_splits(dataset.folds)
+    rows = splits[0][0]
+    kept, aside = hold_out(dataset.labels[rows], dataset.groups[rows], 0.2, 0)
+    training, validation = torch.from_numpy(rows[kept]), torch.from_numpy(rows[aside])
+    network, pretrained = stock.stock_network(candidate, len(dataset.classes), arguments.weights)
+
+    totals = {"training_seconds": 0.0, "validation_seconds": 0.0}
+    for phase in candidate.training.phases:
+        frozen = [] if phase.unfreeze else pretrained
+        optimiser = stock.start_phase(network, frozen, phase.learning_rate)
+        # The first epoch warms up, and is not counted.
+        for epoch in range(1 + arguments.timed_epochs):
+            began = time.perf_counter()
+            stock.train_mode(network, frozen)
+            for batch in training[torch.randperm(len(training))].split(32):
+                x = normalise(torch.stack([augment(image) for image in images[batch]]))
+                logits = network(x.to(stock.DEVICE))
+                loss = torch.nn.functional.cross_entropy(logits, labels[batch].to(stock.DEVICE))
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                loss.item()
+            trained = time.perf_counter()
+            with torch.no_grad():
+                network.eval()(normalise(images[validation]).to(stock.DEVICE)).cpu()
+            scale = (epoch > 0) * len(splits) * phase.epochs / arguments.timed_epochs
+            totals["training_seconds"] += scale * (trained - began)
+            totals["validation_seconds"] += scale * (time.perf_counter() - trained)
+    print(json.dumps(totals))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Small synthetic images and random stand-in weights: no test needs a network or real data."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+import pcsearch
+from tests.helpers import SHARED, TINY_SPACE, write_images
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["PCSEARCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("PCSEARCH_WEIGHTS", None)
+
+
+@pytest.fixture(autouse=True)
+def scratch_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    folder = tmp_path_factory.mktemp("weights")
+    torch.manual_seed(0)
+    densenet = timm.create_model("densenet201.tv_in1k")
+    # Statistics of their own, as real weights have: they keep activations in range.
+    for module in densenet.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    with torch.no_grad():
+        densenet(torch.randn(8, 3, 64, 64) * 0.7 + torch.randn(8, 3, 1, 1))
+    save_file(densenet.state_dict(), folder / "densenet201.tv_in1k.safetensors")
+    with torch.device("meta"):
+        vgg = timm.create_model("vgg16.tv_in1k").features
+    state = {
+        f"features.{name}": torch.nn.init.kaiming_normal_(torch.empty(own.shape))
+        if own.ndim > 1
+        else torch.zeros(own.shape)
+        for name, own in vgg.state_dict().items()
+    }
+    save_file(state, folder / "vgg16.tv_in1k.safetensors")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def engine(weights):
+    from pcsearch.training.engine import Engine
+
+    return Engine.start("cpu", weights)
+
+
+@pytest.fixture(scope="session")
+def images(tmp_path_factory):
+    return write_images(tmp_path_factory.mktemp("data") / "tissue")
+
+
+@pytest.fixture(scope="session")
+def dataset(images):
+    return pcsearch.check(images).require_usable()
+
+
+@pytest.fixture(scope="session")
+def space(tmp_path_factory):
+    file = tmp_path_factory.mktemp("space") / "tiny.yaml"
+    file.write_text(TINY_SPACE)
+    return file
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory, images, space, weights):
+    """A finished search with baselines. Tests only read it."""
+    return pcsearch.run(
+        images,
+        trials=22,
+        space=space,
+        baselines="I+D+D+M,LeNet-SE,DenseNet+KNN",
+        weights=weights,
+        device="cpu",
+        root=tmp_path_factory.mktemp("work") / "studies",
+    )
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the real images in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, weights):
+    """Runs a command in this process, and returns its exit code, output and error text."""
+    import logging
+
+    from pcsearch.cli import main
+
+    logger = logging.getLogger("pcsearch")
+    for name in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(logger, name, getattr(logger, name))
+    monkeypatch.setenv("PCSEARCH_WEIGHTS", str(weights))
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,78 @@
+"""Builders of synthetic test data."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from pcsearch.candidate import Candidate, Hybrid, Phase, Preprocessing, Recipe, Stage
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+SIZE = 64
+TINY_SPACE = """
+image_size: 64
+stage2: {block: [D, M, T], width: [16, 32], depth: 1}
+stage3: {block: [D, M, T], width: [16, 32], depth: {low: 1, high: 2}, dense_layers: [1, 2]}
+dropout: {low: 0, high: 0.3}
+learning_rate: {low: 1e-4, high: 1e-2, log: true}
+fine_tune_learning_rate: {low: 1e-5, high: 1e-4, log: true}
+clahe: [false, true]
+augmentation: [none, flips, flips+rotation]
+quick: &budget
+  {epochs: 2, fine_tune_epochs: 1, fine_tune_layers: [0, 1], batch_size: 16, schedule: cosine,
+   views: 2, max_gflop: 0.1}
+full: *budget
+"""
+
+
+def tissue(seed, *, spot=None):
+    """A texture of its own for each seed, with a dark patch at `spot` (row, column)."""
+    noise = np.random.default_rng(seed).uniform(150, 255, (16, 16, 3))
+    pixels = cv2.resize(noise, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 255)
+    if spot is not None:
+        pixels[spot[0] : spot[0] + 20, spot[1] : spot[1] + 20] *= (0.3, 0.1, 0.5)
+    return pixels.astype(np.uint8)
+
+
+def save(path, pixels, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
+
+
+def write_images(folder, *, count=30, first=0):
+    """Two classes, two images a patient; cancer has a dark patch."""
+    lines = ["image,label,patient"]
+    for number in range(first, first + count):
+        label = ("normal", "cancer")[number // 2 % 2]
+        spot = (
+            np.random.default_rng(number).integers(0, SIZE - 20, 2) if label == "cancer" else None
+        )
+        save(Path(folder, label, f"{number:03}.png"), tissue(number, spot=spot))
+        lines.append(f"{label}/{number:03}.png,{label},{number // 2:03}")
+    Path(folder, "labels.csv").write_text("\n".join(lines) + "\n")
+    return Path(folder)
+
+
+def small(second="D", third="M", *, epochs=2, rate=3e-3, unfreeze=0, **fields):
+    def stage(block, dense_layers):
+        if block == "D":
+            return Stage(block="D", depth=dense_layers)
+        return Stage(block=block, width=32, depth=1)
+
+    phases = [Phase(epochs=epochs, learning_rate=rate)]
+    phases += [Phase(epochs=1, learning_rate=1e-4, unfreeze=unfreeze)] * bool(unfreeze)
+    return Candidate(
+        network=Hybrid(stage2=stage(second, 12), stage3=stage(third, 2), dropout=0.1),
+        preprocessing=Preprocessing(size=SIZE),
+        training=Recipe(phases=phases, batch_size=8),
+    ).changed(**fields)
+
+
+def brief(candidate, *, epochs=1):
+    """A baseline at the tests' image size, with every phase cut short."""
+    candidate = candidate.changed(preprocessing=candidate.preprocessing.changed(size=SIZE))
+    if candidate.training is None:
+        return candidate
+    phases = [phase.changed(epochs=epochs) for phase in candidate.training.phases]
+    return candidate.changed(training=candidate.training.changed(phases=phases))

@@ -1,0 +1,147 @@
+import itertools
+import shutil
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pytest
+import torch
+from filelock import FileLock
+
+import pcsearch
+from pcsearch import Data, InputError
+from pcsearch.search.sampler import RANDOM_TRIALS
+from pcsearch.search.settings import default_name
+from pcsearch.training.loop import Trainer
+from pcsearch.training.metrics import f1_score
+from tests.helpers import TINY_SPACE
+
+
+@pytest.fixture
+def run(images, space, weights):
+    def start(data=images, **options):
+        defaults = {"trials": 2, "space": space, "baselines": "none", "device": "cpu"}
+        return pcsearch.run(data, **(defaults | options), weights=weights)
+
+    return start
+
+
+def searched(study):
+    return [(t.stored.params, t.scores.fold_f1, t.state) for t in study.trials() if t.searched]
+
+
+def test_a_study_holds_distinct_trials_and_whole_baselines(study):
+    trials = study.trials()
+    counted = [trial for trial in trials if trial.counted]
+    assert len({trial.candidate for trial in counted}) == len(counted) == 22
+    assert all(trial.scores for trial in counted)
+    assert {trial.state.name for trial in counted} == {"COMPLETE", "PRUNED"}
+    pairs = {(t.stored.params["stage2"], t.stored.params["stage3"]) for t in counted}
+    assert pairs == set(itertools.product("DMT", repeat=2))
+    baselines = [trial for trial in trials if trial.baseline]
+    assert [len(trial.scores) for trial in baselines] == [5, 5, 5]
+    assert baselines[0].number == 10
+
+
+def test_stored_probabilities_give_the_stored_scores(study):
+    with sqlite3.connect(study.folder / "study.db") as database:
+        rows = database.execute(
+            "SELECT label, fold FROM pcsearch_images ORDER BY position"
+        ).fetchall()
+    for trial in study.trials():
+        for result in trial.scores:
+            labels = np.array([int(name == "normal") for name, fold in rows if fold == result.fold])
+            assert (
+                f1_score(labels, result.probabilities.argmax(1), positive=0) == result.metrics["f1"]
+            )
+
+
+def test_plain_optuna_opens_the_study_and_passes_over_baselines(study):
+    plain = optuna.load_study(study_name=None, storage=f"sqlite:///{study.folder}/study.db")
+    assert "baseline" not in plain.best_trial.user_attrs
+    assert plain.best_value == pytest.approx(study.best().scores.f1)
+
+
+def test_neither_baselines_nor_an_interruption_change_the_search(study, run):
+    def stop(progress):
+        if progress.trial.number == RANDOM_TRIALS + 1 and len(progress.trial.scores) == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(trials=22, on_progress=stop)
+    assert searched(run(trials=22)) == searched(study)
+
+
+def test_resuming_keeps_the_studys_settings_and_can_add_baselines(run, images, weights):
+    first = run(Data(path=images, group="none", folds=2), study="mine", seed=3, effort="full")
+    again = pcsearch.run(study="mine", trials=3, baselines="DenseNet+DT", device="cpu")
+    assert (again.settings.effort, again.settings.seed, again.settings.folds) == ("full", 3, 2)
+    assert searched(again)[:2] == searched(first)[:2]
+    assert [t.baseline for t in pcsearch.run(study="mine", trials=3).trials()] == [None] * 3 + [
+        "DenseNet+DT"
+    ]
+
+
+def test_conflicting_options_and_changed_data_are_refused_and_moved_data_is_not(run, images):
+    run(study="mine", trials=0)
+    for option, value in (("seed", 1), ("effort", "full"), ("space", "default")):
+        with pytest.raises(InputError, match=f"another --{option}"):
+            run(study="mine", **{option: value})
+    moved = Path(shutil.copytree(images, "moved"))
+    assert run(moved, study="mine", trials=0).settings.data.path == moved.resolve()
+    table = moved / "labels.csv"
+    table.write_text(table.read_text().replace("000.png,normal", "000.png,cancer"))
+    with pytest.raises(InputError, match=r"differs.*labels"):
+        run(moved, study="mine")
+
+
+def test_a_failing_candidate_fails_alone_with_its_reason(run, monkeypatch):
+    fit, calls = Trainer._run_phase, itertools.count()
+
+    def run_phase(*arguments):
+        if next(calls) == 1:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        fit(*arguments)
+
+    monkeypatch.setattr(Trainer, "_run_phase", run_phase)
+    trials = run().trials()
+    assert [trial.state.name for trial in trials] == ["FAIL", "COMPLETE", "COMPLETE"]
+    assert "out of memory" in trials[0].summary()["failure"]
+
+
+def test_a_space_in_which_everything_diverges_stops_with_the_cause(run):
+    Path("wild.yaml").write_text(TINY_SPACE.replace("{low: 1e-4, high: 1e-2, log: true}", "1e36"))
+    with pytest.raises(InputError, match=r"all failed.*diverged"):
+        run(space="wild.yaml")
+
+
+def test_a_small_space_ends_when_it_is_used_up(run, space):
+    whole = pcsearch.search.space.load_space(space)
+    dense = {name: getattr(whole, name).changed(block="D") for name in ("stage2", "stage3")}
+    quick = whole.quick.changed(fine_tune_layers=0)
+    fixed = {"dropout": 0, "learning_rate": 1e-3, "clahe": False, "augmentation": "none"}
+    whole.changed(**dense, **fixed, quick=quick).save("two.yaml")
+    assert len(run(space="two.yaml", trials=5).trials()) == 2
+
+
+def test_a_timeout_starts_no_more_trials(run):
+    assert run(timeout=0).trials() == []
+
+
+def test_one_run_at_a_time(run):
+    folder = run(trials=0).folder
+    with FileLock(folder / "run.lock"), pytest.raises(InputError, match="Another"):
+        run()
+
+
+@pytest.mark.parametrize("name", ["../up", "/tmp/x", "a/b", ".", "a?b"])
+def test_a_name_cannot_leave_the_studies_folder(name, run):
+    with pytest.raises(InputError, match="cannot be a study's name"):
+        run(study=name)
+
+
+def test_default_names_tell_data_filter_and_label_apart():
+    path = Path("oral/search")
+    assert default_name(Data(path=path, where={"magnification": "400X"})) == "oral-search-400x"
+    assert default_name(Data(path=path, where={"sex": "F"}, label="HPV")) == "oral-search-sex=f-hpv"
