@@ -1,6 +1,7 @@
 """What both opponents are made of: stock PyTorch and timm, with nothing shared or cached."""
 
 import argparse
+import os
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
@@ -29,7 +30,7 @@ def data_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("images", type=Path)
     parser.add_argument("--where", action="append", default=[])
-    parser.add_argument("--weights", type=Path)
+    parser.add_argument("--weights", type=Path, default=os.environ.get("PCSEARCH_WEIGHTS"))
     return parser
 
 

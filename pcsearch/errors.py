@@ -18,6 +18,10 @@ def listing(names: Iterable[object], limit: int = 12) -> str:
     return ", ".join(items[:limit]) + more
 
 
+def count_of(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def choices_hint(given: str, known: Iterable[str]) -> str:
     """The end of a message about a name that does not exist."""
     names = list(known)

@@ -41,12 +41,11 @@ def weights(tmp_path_factory):
     save_file(densenet.state_dict(), folder / "densenet201.tv_in1k.safetensors")
     with torch.device("meta"):
         vgg = timm.create_model("vgg16.tv_in1k").features
-    state = {
-        f"features.{name}": torch.nn.init.kaiming_normal_(torch.empty(own.shape))
-        if own.ndim > 1
-        else torch.zeros(own.shape)
-        for name, own in vgg.state_dict().items()
-    }
+    state = {f"features.{name}": torch.zeros(own.shape) for name, own in vgg.state_dict().items()}
+    for kernel in state.values():
+        # Centre taps only, or every feature would see the whole of a 64-pixel image.
+        if kernel.ndim > 1:
+            torch.nn.init.kaiming_normal_(kernel[:, :, 1, 1])
     save_file(state, folder / "vgg16.tv_in1k.safetensors")
     return folder
 

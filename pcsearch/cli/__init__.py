@@ -1,5 +1,6 @@
 """The `pcsearch` command. Each command imports what it needs, so that --help is instant."""
 
+import io
 import logging
 import sys
 
@@ -34,6 +35,8 @@ for command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     logger = logging.getLogger("pcsearch")
     logger.handlers, logger.propagate = [MessageHandler()], False
     logger.setLevel(logging.INFO)

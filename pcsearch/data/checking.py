@@ -12,7 +12,7 @@ from pcsearch.data.problems import Problems
 from pcsearch.data.scanning import ImageFile, copy_clusters, scan
 from pcsearch.data.source import Data, DataLike, as_data, folded
 from pcsearch.data.tables import Row
-from pcsearch.errors import choices_hint, listing
+from pcsearch.errors import choices_hint, count_of, listing
 
 DEFAULT_FOLDS = 5
 MAX_CLASSES = 100
@@ -98,17 +98,12 @@ def _readable(manifest: Manifest, data: Data, problems: Problems) -> list[tuple[
     results = scan([manifest.root / row["image"] for row in manifest.rows])
     pairs = list(zip(manifest.rows, results, strict=True))
     faults = [f"{row['image']}: {why}" for row, why in pairs if not isinstance(why, ImageFile)]
-    if faults and data.skip_unreadable:
-        problems.warn(f"{len(faults)} files cannot be read and are left out:", faults)
-    elif faults:
-        problems.error(
-            f"{len(faults)} files cannot be read. Mend them, or go on without them with "
-            "--skip-unreadable:",
-            faults,
-        )
+    problems.unreadable(faults, skip=data.skip_unreadable)
     readable = [(row, image) for row, image in pairs if isinstance(image, ImageFile)]
     if blank := [row["image"] for row, image in readable if image.blank]:
-        problems.warn(f"{len(blank)} images are one flat colour. Consider removing them:", blank)
+        problems.warn(
+            f"Consider removing {count_of(len(blank), 'image')} of one flat colour:", blank
+        )
     return readable
 
 
@@ -125,7 +120,8 @@ def _without_contradictions(
     }
     if contradicted:
         problems.warn(
-            f"{len(contradicted)} sets of identical images have different labels and are left out:",
+            f"Left out {count_of(len(contradicted), 'set')} of identical images with "
+            "different labels:",
             list(contradicted.values()),
         )
     return [(row, image) for row, image in readable if image.digest not in contradicted]
@@ -157,7 +153,7 @@ def _check_group_names(
     empty = [name for name, value in zip(names, values, strict=False) if not value]
     if empty and purpose == "cross-validate":
         problems.error(
-            f"{len(empty)} images have no {column!r}, so they could share a patient with any fold. "
+            f"{column!r} is empty for {count_of(len(empty), 'image')}, which could leak a patient. "
             "Fill it in, or pass --group none:",
             empty,
         )
@@ -182,7 +178,7 @@ def _check_copies(
     mixed = [rows for rows in members.values() if len(rows) > 1 and np.ptp(labels[rows])]
     if mixed:
         problems.warn(
-            f"{len(mixed)} sets of images look like copies but have different labels. Each set "
+            f"Found {count_of(len(mixed), 'set')} of likely copies with different labels. Each set "
             "shares a fold; check their labels:",
             [" ~ ".join(names[row] for row in rows) for rows in mixed],
         )
@@ -212,7 +208,7 @@ def _given_folds(
     names: list[str], values: list[str], groups: np.ndarray, data: Data, problems: Problems
 ) -> np.ndarray | None:
     if empty := [name for name, value in zip(names, values, strict=True) if not value]:
-        problems.error(f"{len(empty)} images have no fold. Fill in the fold column:", empty)
+        problems.error(f"Fill in the fold column for {count_of(len(empty), 'image')}:", empty)
         return None
     order = sorted(set(values), key=lambda value: (len(value), value))
     if len(order) < 2 or data.folds not in (None, len(order)):
@@ -244,7 +240,7 @@ def _check_spread(
         if present == 1:
             problems.error(
                 f"All of class {name!r} falls in one fold, so it cannot be both learnt and scored. "
-                "It needs images from at least two patients or groups: add some, or leave it out."
+                "It needs at least two patients or groups: add some, mend its spelling, or drop it."
             )
         elif present < count:
             problems.warn(

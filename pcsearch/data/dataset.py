@@ -11,7 +11,6 @@ import numpy as np
 from pcsearch.data.problems import Problems
 from pcsearch.data.scanning import ImageFile
 from pcsearch.data.source import Data
-from pcsearch.errors import InputError
 
 SYNTHETIC_NOTICE = "These images are synthetic: scores on them are no evidence of quality."
 logger = logging.getLogger("pcsearch")
@@ -87,10 +86,7 @@ class Dataset:
         }
 
     def require_usable(self) -> "Dataset":
-        for warning in self.problems.warnings:
-            logger.warning(warning)
-        if self.problems.errors:
-            raise InputError("\n".join(self.problems.errors))
+        self.problems.report()
         logger.info(f"{self}.")
         if self.synthetic:
             logger.info(SYNTHETIC_NOTICE)

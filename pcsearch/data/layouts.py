@@ -99,7 +99,8 @@ def _level_roles(levels: list[set[str]], *, example: str) -> dict[str, int]:
         return {"label": (varied or [len(levels) - 1])[0]} if levels else {}
     if len(varied) == 2:
         for label, patient in (varied, varied[::-1]):
-            by_number = numbered(patient) and not numbered(label)
+            more_patients = len(levels[patient]) >= len(levels[label])
+            by_number = numbered(patient) and not numbered(label) and more_patients
             by_name = names_classes(label) and not names_classes(patient)
             if by_number or by_name:
                 return {"label": label, "patient": patient}

@@ -18,7 +18,7 @@ from pcsearch.data.layouts import (
 from pcsearch.data.problems import Problems
 from pcsearch.data.source import Data, tidy
 from pcsearch.data.tables import TABLE_SUFFIXES, Row, read_table
-from pcsearch.errors import InputError, choices_hint, listing
+from pcsearch.errors import InputError, choices_hint, count_of, listing
 
 Purpose = Literal["cross-validate", "train", "evaluate"]
 
@@ -64,7 +64,7 @@ def read_manifest(data: Data, purpose: Purpose, problems: Problems) -> Manifest:
             "each class, or list them in a labels.csv with the columns image and label."
         )
     if unlabelled := len(rows) - len(labelled):
-        problems.warn(f"{unlabelled} rows have no {label!r} and are left out.")
+        problems.warn(f"Left out {count_of(unlabelled, 'row')} with no {label!r}.")
     return Manifest(root, _locate(root, labelled, problems), label, group, fold, magnification)
 
 
@@ -84,8 +84,7 @@ def list_images(path: Path) -> tuple[Path, list[str]]:
         return path.parent, [path.name]
     problems = Problems()
     rows = _locate(path.parent, _table_rows(path), problems)
-    if problems.errors:
-        raise InputError("\n".join(problems.errors))
+    problems.report()
     return path.parent, [row["image"] for row in rows]
 
 
@@ -151,7 +150,7 @@ def _apply_pattern(rows: list[Row], pattern: str, problems: Problems) -> list[Ro
     if len(missed) == len(rows):
         raise InputError(f"--pattern {pattern!r} must match the end of a path such as {missed[0]}.")
     if missed:
-        problems.warn(f"{len(missed)} paths do not match --pattern and are left out:", missed)
+        problems.warn(f"Left out {count_of(len(missed), 'path')} that --pattern misses:", missed)
     return [row | match.groupdict() for row, match in matches if match]
 
 
@@ -198,8 +197,8 @@ def _locate(root: Path, rows: list[Row], problems: Problems) -> list[Row]:
     if ambiguous:
         problems.error("These names fit several files. Give their folder and ending:", ambiguous)
     if nameless := len(rows) - len(located) - len(ambiguous):
-        problems.warn(f"{nameless} rows name no image and are left out.")
+        problems.warn(f"Left out {count_of(nameless, 'row')} with no image.")
     counts = Counter(tuple(row.items()) for row in located)
     if repeated := [dict(row)["image"] for row, count in counts.items() if count > 1]:
-        problems.warn(f"{len(repeated)} rows are repeated, and count once:", repeated)
+        problems.warn("These rows are repeated, and count once:", repeated)
     return sorted(map(dict, counts), key=lambda row: row["image"])

@@ -1,5 +1,6 @@
 """Where the images are, and how to read their labels."""
 
+import re
 import unicodedata
 from pathlib import Path
 from typing import Literal
@@ -7,6 +8,8 @@ from typing import Literal
 from pydantic import Field
 
 from pcsearch.documents import Value
+
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
 
 class Data(Value):
@@ -44,10 +47,10 @@ def as_data(data: DataLike) -> Data:
 
 def tidy(text: str) -> str:
     """Drop what a reader cannot see: stray spaces, zero-width marks, an accent's encoding."""
-    visible = text.replace("\u200b", "").replace("\ufeff", "")
+    visible = _INVISIBLE.sub("", text)
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def folded(text: str) -> str:
     """The form in which two spellings of one name are equal."""
-    return tidy(text).casefold()
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()

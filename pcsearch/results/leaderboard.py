@@ -69,11 +69,11 @@ def verdict(trial: Trial, trials: Sequence[Trial], *, no_skill: float) -> Iterat
     if not trial.complete:
         yield f"Trial {trial.number} is {trial.state.name}: it finished {len(trial.scores)} folds."
         return
-    if trial.baseline is None:
+    searched = sum(other.counted for other in trials)
+    if trial is winner(trials) and searched > 1:
         yield (
-            f"Trial {trial.number}'s F1 of {100 * trial.scores.f1:.1f} is optimistic if it was "
-            f"picked from the {sum(t.counted for t in trials)} searched trials by these same "
-            "folds. Report its score on new patients."
+            f"The winner's F1 of {100 * trial.scores.f1:.1f} is optimistic: it is the best of "
+            f"{searched} tries on the same folds. Report its score on new patients."
         )
     rival = next(iter(ranked(other for other in trials if other.baseline)), None)
     if rival and rival.scores.rank() < trial.scores.rank():

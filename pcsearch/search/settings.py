@@ -19,7 +19,7 @@ _VAGUE_NAMES = ("search", "train", "training", "images", "labels", "dataset")
 
 
 def given_options(data: Data) -> dict[str, Any]:
-    return {name: getattr(data, name) for name in data.model_fields_set}
+    return {name: value for name, value in data if value and name in data.model_fields_set}
 
 
 def with_default_path(data: Data, root: Path) -> Data:

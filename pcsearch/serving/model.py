@@ -18,7 +18,7 @@ from pcsearch.data.preprocessing import equalise, normalise
 from pcsearch.data.problems import Problems, with_names
 from pcsearch.data.scanning import read_pixels
 from pcsearch.data.source import DataLike, folded
-from pcsearch.errors import InputError, listing
+from pcsearch.errors import InputError, count_of, listing
 from pcsearch.models.networks import assemble, network_layers
 from pcsearch.models.saved import read_card
 from pcsearch.models.weights import WEIGHTS_FILE, read_state
@@ -80,8 +80,7 @@ class Model:
         positive = self.card.positive
         if dataset.source.positive:
             positive = positive_class(self.classes, dataset.source, problems)
-        if problems.errors:
-            raise InputError("\n".join(problems.errors))
+        problems.report()
         seen = Seen.load(self.folder).rows_in(dataset)
         if seen.all():
             raise InputError(
@@ -89,8 +88,9 @@ class Model:
             )
         left_out = [dataset.names[row] for row in np.flatnonzero(seen)]
         if left_out:
-            message = "images, or their copies or patients, were in training and are left out:"
-            logger.warning(with_names(f"{len(left_out)} {message}", left_out))
+            images = count_of(len(left_out), "image")
+            message = f"Left out {images} that the model saw in training, as a copy or a patient:"
+            logger.warning(with_names(message, left_out))
         rows = np.flatnonzero(~seen)
         labels = np.array([number[folded(name)] for name in dataset.classes])[dataset.labels[rows]]
         paths, names = [dataset.images[r].path for r in rows], [dataset.names[r] for r in rows]
@@ -129,14 +129,10 @@ class Model:
                         self.network(self.inputs(pixels[at : at + size])).softmax(1)
                         for at in range(0, len(pixels), size)
                     ]
+        problems = Problems()
         listed = [faults[at] for at in sorted(faults)]
-        if faults and not (skip_unreadable and results):
-            advice = "Mend them, or go on without them with --skip-unreadable:"
-            raise InputError(with_names(f"{len(faults)} files cannot be read. {advice}", listed))
-        if faults:
-            logger.warning(
-                with_names(f"{len(faults)} files cannot be read and are left out:", listed)
-            )
+        problems.unreadable(listed, skip=skip_unreadable and bool(results))
+        problems.report()
         kept = [name for at, name in enumerate(names) if at not in faults]
         return Predictions(
             kept, self.classes, torch.cat(results).cpu().numpy(), self.card.synthetic

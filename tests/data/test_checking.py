@@ -122,7 +122,7 @@ def test_the_demo_set_is_seeded_and_of_pcpams_shape(tmp_path):
 
 def test_real_twins(shared):
     dataset = check(shared / "oral-twins")
-    assert dataset.problems.warnings[0].startswith("14 sets of identical images")
+    assert dataset.problems.warnings[0].startswith("Left out 14 sets of identical images")
     assert (len(dataset.names), dataset.summary()["groups"]) == (4, 2)
 
 

@@ -60,6 +60,13 @@ def test_an_unclear_layout_asks_for_a_pattern():
     assert (found["classes"], found["groups"]) == ({"1": 12, "2": 12}, 6)
 
 
+def test_named_patients_under_numbered_classes_are_not_taken_for_classes():
+    for number, name in enumerate(["ana", "bia", "caio", "davi"]):
+        save(f"data/grade{number % 2}/{name}/0.png", tissue(number))
+    with pytest.raises(InputError, match="--pattern"):
+        check("data")
+
+
 def test_litter_is_ignored_and_a_link_loop_ends():
     write("{label}")
     for name in (".DS_Store", "normal/._1.jpg", "normal/Thumbs.db", "__MACOSX/normal/1.png"):

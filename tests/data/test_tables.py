@@ -81,7 +81,7 @@ def test_any_column_is_a_label_and_rows_without_it_are_counted():
     )
     dataset = check(Data(path="data", label="hpv_status", where={"Magnification": "40x"}))
     assert (dataset.class_counts, dataset.positive) == ({"neg": 5, "pos": 5}, "pos")
-    assert dataset.problems.warnings == ["5 rows have no 'HPV status' and are left out."]
+    assert dataset.problems.warnings == ["Left out 5 rows with no 'HPV status'."]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pcsearch
 from pcsearch import InputError, baseline
 from pcsearch.candidate import Augmentation, Phase, Recipe
 from pcsearch.serving.gradcam import heat_map
-from tests.helpers import brief, save, small, tissue
+from tests.helpers import brief, save, small, tissue, write_images
 
 CORNERS = [(4, 4), (4, 40), (40, 4), (40, 40)]
 
@@ -29,12 +29,15 @@ def paper(name, epochs, rate=1e-3):
         sized(small("M", "M", epochs=6), 128),
         sized(small("T", "T", epochs=8, rate=1e-3), 128),
         sized(small("M", "D", epochs=6), 128),
-        paper("LeNet-SE", 25),
-        sized(paper("VGG16+LeNet", 12), 128),
+        paper("LeNet-SE", 8),
+        paper("VGG16+LeNet", 4),
     ],
     ids=lambda candidate: str(candidate.network),
 )
 def test_heat_lands_on_a_planted_patch(candidate, images, weights):
+    if candidate.network.kind != "hybrid":
+        # A flattened map has weights for each place, and must see the patch in all of them.
+        images = write_images("many", count=200)
     pcsearch.train(candidate, images, "model", weights=weights, device="cpu")
     model = pcsearch.load_model("model")
     for number, (row, column) in enumerate(CORNERS):

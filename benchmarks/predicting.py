@@ -1,0 +1,55 @@
+"""A plain DataLoader loop that predicts a folder of JPEGs, or pcsearch doing the same."""
+
+import argparse
+import json
+import os
+import time
+from pathlib import Path
+
+
+def plain(model: Path, images: Path):
+    from benchmarks import stock
+
+    # isort: split
+    import numpy as np
+    import torch
+    from PIL import Image
+    from torchvision import datasets, transforms
+
+    from pcsearch.data.preprocessing import IMAGENET_MEAN, IMAGENET_STD, equalise
+    from pcsearch.models.saved import read_card
+
+    card = read_card(model)
+    preprocessing = card.candidate.preprocessing
+    weights = os.environ.get("PCSEARCH_WEIGHTS")
+    # The same layers; their trained values do not change the time.
+    network = stock.stock_network(card.candidate, len(card.classes), weights and Path(weights))[0]
+    steps = [
+        transforms.Resize((preprocessing.size,) * 2),
+        lambda image: Image.fromarray(equalise(np.asarray(image), preprocessing.clahe)),
+        transforms.ToTensor(),
+        transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD),
+    ]
+    folder = datasets.ImageFolder(images, transforms.Compose(steps))
+    loader = torch.utils.data.DataLoader(folder, batch_size=32, num_workers=os.cpu_count())
+    network.eval().requires_grad_(False)
+    return lambda: torch.cat([network(x.to(stock.DEVICE)).softmax(1).cpu() for x, _ in loader])
+
+
+def ours(model: Path, images: Path):
+    import pcsearch
+
+    loaded = pcsearch.load_model(model)
+    return lambda: loaded.predict(images).probabilities
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("who", choices=["plain", "ours"])
+    parser.add_argument("model", type=Path)
+    parser.add_argument("images", type=Path)
+    arguments = parser.parse_args()
+    predict = {"plain": plain, "ours": ours}[arguments.who](arguments.model, arguments.images)
+    began = time.perf_counter()
+    count = len(predict())
+    print(json.dumps({"images_a_second": count / (time.perf_counter() - began)}))

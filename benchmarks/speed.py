@@ -1,0 +1,190 @@
+"""pcsearch beside its opponents, each in a fresh process with a cold cache. Linux only.
+
+    python -m benchmarks.speed DATA SCRATCH [PART ...]
+
+DATA holds oral/, colorectal/ and lc25000/. A GPU is used if there is one, at full effort.
+"""
+
+import argparse
+import json
+import re
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from benchmarks import made_images
+from benchmarks.processes import Run, peak_gb_so_far, python
+
+HYBRIDS = ["I+D+D+M", "I+D+D+T", "I+D+T+T", "I+D+M+T", "I+D+T+M", "I+D+M+M"]
+PARTS = ["search", "recipe", "predict", "quality", "commands", "reading", "large", "pretrain"]
+
+
+class Benchmark:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.data, self.scratch = arguments.data.resolve(), arguments.scratch.resolve()
+        self.trials, self.tuned_seconds = arguments.trials, arguments.tuned_seconds
+        self.size = ("--trials", arguments.trials, "--baselines", arguments.baselines)
+        self.oral = [self.data / "oral/search", "--where", "magnification=400x"]
+
+    def run(self, module: str, *arguments: object, **options) -> Run:
+        return python(module, *arguments, folder=self.scratch, **options)
+
+    def pcsearch(self, *arguments: object, **options) -> Run:
+        return self.run("pcsearch", *arguments, **options)
+
+    def new_study(self, name: str, *arguments: object, **options) -> tuple[Run, dict]:
+        shutil.rmtree(self.scratch / "studies" / name, ignore_errors=True)
+        run = self.pcsearch("run", "--study", name, *arguments, **options)
+        return run, self.pcsearch("show", "--study", name, "--json").json()
+
+    @cached_property
+    def camera(self) -> Path:
+        return made_images.camera_jpegs(self.oral[0], self.scratch / "camera")
+
+    def search(self) -> None:
+        peaks = {}
+
+        def watch(line: str, process_id: int) -> None:
+            if found := re.match(r"\[(\d+)/", line):
+                peaks[int(found[1])] = peak_gb_so_far(process_id)
+
+        ours, study = self.new_study("oral", *self.size, "--data", *self.oral, on_line=watch)
+        print(ours.output)
+        searched = [t for t in study["trials"] if not t["baseline"] and t["state"] != "FAIL"]
+        pairs = {(t["params"]["stage2"], t["params"]["stage3"]) for t in searched}
+        complete = sum(t["state"] == "COMPLETE" for t in searched)
+        print(f"{len(searched)} trials, {complete} complete, {len(pairs)} stage pairs")
+        marks = ", ".join(f"{peaks[n]:.2f} at {n}" for n in (20, 50, 100, 200) if n in peaks)
+        print(f"Peak GB: {ours.peak_gb:.2f} in all; by trials and baselines done: {marks}")
+
+        plain = self.run("benchmarks.plain_loop", *self.oral, "--timed-epochs", 2).json()
+        trial = plain["training_seconds"] + plain["validation_seconds"]
+        print(f"One plain-loop trial, scaled from timed epochs: {trial:.0f} s")
+        print(f"Our whole run: {ours.seconds:.0f} s, {ours.seconds / trial:.2f} of that")
+
+        limit = ("--effort", study["effort"], "--seconds", self.tuned_seconds)
+        tuned = self.run("benchmarks.tuned_loop", *self.oral, *limit).json()
+        own = ours.seconds - sum(t["seconds"] for t in study["trials"] if t["baseline"])
+        folds = sum(len(t["fold_f1"]) for t in searched)
+        print(
+            f"Tuned loop: {json.dumps(tuned)}. Ours without baselines: {own:.0f} s, {folds} folds"
+        )
+        for unit, count in (("trials", len(searched)), ("folds", folds)):
+            rate, theirs = 3600 * count / own, 3600 * tuned[unit] / tuned["seconds"]
+            print(f"{unit} an hour: ours {rate:.0f}, tuned {theirs:.0f}, {rate / theirs:.1f}×")
+
+    def recipe(self) -> None:
+        print("The published recipe; both are scaled from timed epochs, without validation passes")
+        totals = [0.0, 0.0]
+        for name in HYBRIDS:
+            arguments = (*self.oral, "--network", name)
+            plain = self.run("benchmarks.plain_loop", *arguments).json()["training_seconds"]
+            ours = self.run("benchmarks.our_recipe", *arguments).json()["seconds"]
+            totals = [totals[0] + plain, totals[1] + ours]
+            print(f"{name}: plain {plain:.0f} s, ours {ours:.0f} s, {plain / ours:.1f}×")
+        print(f"All: plain {totals[0]:.0f} s, ours {totals[1]:.0f} s, {totals[0] / totals[1]:.1f}×")
+
+    def predict(self) -> None:
+        training = ("--effort", "quick", "--data", *self.oral)
+        self.pcsearch("train", "I+D+D+M", *training, "-o", "timed", "--force")
+        plain, ours = (
+            self.run("benchmarks.predicting", who, "timed", self.camera).json()["images_a_second"]
+            for who in ("plain", "ours")
+        )
+        print(f"predict, images a second: plain {plain:.1f}, ours {ours:.1f}, {ours / plain:.1f}×")
+
+    def quality(self) -> None:
+        """The only part that touches the test sets. It needs the study that `search` made."""
+        colorectal = [self.data / "colorectal/search"]
+        run, _ = self.new_study("colorectal", *self.size, "--data", *colorectal)
+        print(f"{run.output}\nColorectal: {run.seconds:.0f} s, {run.peak_gb:.2f} GB")
+        for name, data in (("oral", self.oral), ("colorectal", colorectal)):
+            self.pcsearch("export", "--study", name, "-o", f"{name}.yaml", "--force")
+            for config in (f"{name}.yaml", "I+D+D+M"):
+                model = f"{name}-{'winner' if config.endswith('yaml') else 'published'}"
+                self.pcsearch("train", config, "--data", *data, "-o", model, "--force")
+                test = self.data / name / "test"
+                scores = self.pcsearch("evaluate", model, "--data", test, "--json").json()
+                print(f"{model}: test macro-F1 {scores['macro_f1']:.3f}, F1 {scores['f1']:.3f}")
+
+    def commands(self) -> None:
+        """It needs the study that `search` made."""
+        small, large = self.oral, [self.data / "lc25000"]
+        for arguments in (
+            ["--help"],
+            ["baselines"],
+            ["show", "--study", "oral"],
+            ["export", "--study", "oral", "-o", "best.yaml", "--force"],
+            ["run", "--study", "oral", "--trials", self.trials],
+            *(
+                command
+                for data in (small, large)
+                for command in (
+                    ["check", "--data", *data],
+                    ["cv", "best.yaml", "--data", *data],
+                    ["train", "best.yaml", "--data", *data, "-o", "timed", "--force"],
+                    ["predict", "timed", data[0], "--force"],
+                )
+            ),
+            ["explain", "timed", self.data / "lc25000-768", "--force"],
+        ):
+            run = self.pcsearch(*arguments)
+            words = " ".join(map(str, arguments)).replace(f"{self.data}/", "")
+            print(f"{run.seconds:6.2f} s {run.peak_gb:5.2f} GB  {words}")
+
+    def reading(self) -> None:
+        sets = {"194 JPEGs of 2048×1536": self.camera} | {
+            f"{count:,} synthetic tiles": self.tiles(count) for count in (250, 2_500, 25_000)
+        }
+        cache = self.scratch / "warm"
+        for name, folder in sets.items():
+            shutil.rmtree(cache, ignore_errors=True)
+            cold, warm = (self.pcsearch("check", "--data", folder, cache=cache) for _ in range(2))
+            print(
+                f"check, {name}: {cold.seconds:.2f} s, {cold.peak_gb:.2f} GB; "
+                f"again {warm.seconds:.2f} s"
+            )
+        huge = made_images.huge_png(self.scratch / "huge")
+        run = self.pcsearch("check", "--data", huge, may_fail=True)
+        refused = "megapixels" in run.output
+        print(f"A 144-megapixel PNG: refused {refused}, {run.seconds:.2f} s, {run.peak_gb:.2f} GB")
+
+    def large(self) -> None:
+        """The same first trials, which do not depend on the data, on 97 and on 2,300 images."""
+        options = ("--trials", 9, "--baselines", "none", "--data")
+        small, _ = self.new_study("small", *options, *self.oral)
+        large, _ = self.new_study("large", *options, self.data / "lc25000")
+        print(f"9 trials: 97 images {small.seconds:.0f} s, {small.peak_gb:.2f} GB")
+        print(f"9 trials: 2,300 images {large.seconds:.0f} s, {large.peak_gb:.2f} GB")
+        print(f"{2300 / 97:.1f}× the images, {large.seconds / small.seconds:.1f}× the time")
+
+    def pretrain(self) -> None:
+        shutil.rmtree(self.scratch / "weights", ignore_errors=True)
+        run = self.pcsearch(
+            "pretrain", "I+D+D+M", "--effort", "quick", "--data", self.tiles(25_000)
+        )
+        print(f"pretrain, 25,000 synthetic tiles: {run.seconds:.0f} s, {run.peak_gb:.2f} GB")
+
+    def tiles(self, count: int) -> Path:
+        return made_images.synthetic_tiles(self.scratch / f"tiles{count}", count)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("parts", nargs="*", default=PARTS[:3], help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--baselines", default="default")
+    parser.add_argument("--tuned-seconds", type=float, default=200)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    arguments.scratch.mkdir(parents=True, exist_ok=True)
+    benchmark = Benchmark(arguments)
+    for part in arguments.parts:
+        getattr(benchmark, part)()
+
+
+if __name__ == "__main__":
+    main()
