@@ -6,7 +6,7 @@ import numpy as np
 
 MIN_COMPLETE = 6
 LEADERS = 3
-MARGIN = 1.0
+MARGIN = 1.5
 _LEAST_NOISE = 0.01
 
 

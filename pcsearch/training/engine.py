@@ -18,7 +18,7 @@ from pcsearch.models.weights import Weights
 from pcsearch.training.cache import TensorCache
 from pcsearch.training.devices import Runtime
 
-CPU_CACHE_BYTES = 1 << 30
+CPU_CACHE_BYTES = 512 << 20
 DISK_CACHE_BYTES = 24 << 30
 
 
