@@ -45,6 +45,7 @@ class Table:
             value=0,
             params=params,
             distributions={name: DISTRIBUTIONS[name] for name in params},
+            user_attrs={"gflop": found["gflop"]},
             system_attrs={CANDIDATE_KEY: candidate.model_dump(mode="json")},
         )
         stored.number = number

@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 from pcsearch.candidate import Candidate
 from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError, TrainingError
-from pcsearch.models.networks import parameter_count
+from pcsearch.models.networks import parameter_count, training_gflop
 from pcsearch.search.baselines import PAPERS, Baseline, all_baselines
 from pcsearch.search.pruning import should_prune
 from pcsearch.search.sampler import Sampler
@@ -141,8 +141,10 @@ class Runner:
         self._start(candidate, trial.stored.params, rescored=trial.number)
 
     def _start(self, candidate: Candidate, params: Params, **attributes: Any) -> None:
-        parameters = parameter_count(candidate, len(self._dataset.classes))
-        trial = self._study.start_trial(candidate, params, parameters=parameters, **attributes)
+        classes = len(self._dataset.classes)
+        attributes["parameters"] = parameter_count(candidate, classes)
+        attributes["gflop"] = training_gflop(candidate, classes)
+        trial = self._study.start_trial(candidate, params, **attributes)
         self._trials.append(trial)
         self._score(trial)
 

@@ -19,6 +19,7 @@ from pcsearch.search.space import Params, Space
 from pcsearch.search.trials import Trial, searched_study
 
 RANDOM_TRIALS = 18
+COST_WEIGHT = 1.0
 _TPE_ATTEMPTS = 8
 _RANDOM_ATTEMPTS = 1000
 
@@ -41,7 +42,7 @@ class Sampler:
     def _draws(self, searched: Sequence[Trial]) -> Iterator[tuple[Candidate, Params]]:
         seed = int(np.random.default_rng([self._seed, len(searched)]).integers(2**32))
         if len(searched) >= RANDOM_TRIALS:
-            study = searched_study(searched, self._distributions)
+            study = searched_study(searched, self._distributions, f1_per_gflop=_price(searched))
             with warnings.catch_warnings(action="ignore"):
                 study.sampler = optuna.samplers.TPESampler(
                     seed=seed, multivariate=True, group=True, constant_liar=False
@@ -67,6 +68,17 @@ class Sampler:
             return params[name]
 
         return self._space.candidate(pick, effort=self._effort, seed=self._seed), params
+
+
+def _price(searched: Sequence[Trial]) -> float:
+    """F1 that TPE is charged for a GFLOP, so that it spends time only where that pays.
+
+    A typical random candidate costs COST_WEIGHT standard deviations of the complete trials' F1.
+    The leaderboard knows nothing of this.
+    """
+    scores = [trial.scores.f1 for trial in searched if trial.complete]
+    typical = np.mean([trial.gflop for trial in searched[:RANDOM_TRIALS]])
+    return float(COST_WEIGHT * np.std(scores) / typical) if scores else 0.0
 
 
 def _suggest(trial: optuna.Trial, name: str, distribution: BaseDistribution) -> object:

@@ -52,6 +52,10 @@ class Trial:
     def complete(self) -> bool:
         return self.state == TrialState.COMPLETE
 
+    @property
+    def gflop(self) -> float:
+        return self.stored.user_attrs["gflop"]
+
     @cached_property
     def candidate(self) -> Candidate:
         content = self.stored.system_attrs[CANDIDATE_KEY]
@@ -87,13 +91,14 @@ def ranked(trials: Iterable[Trial]) -> list[Trial]:
 
 
 def searched_study(
-    trials: Iterable[Trial], distributions: dict[str, BaseDistribution]
+    trials: Iterable[Trial], distributions: dict[str, BaseDistribution], *, f1_per_gflop: float = 0
 ) -> optuna.Study:
     """An in-memory Optuna study of the searched trials alone, with ties broken by log-loss."""
     study = optuna.create_study(direction="maximize")
     for trial in trials:
         if trial.counted:
             value = trial.scores.f1 - _TIE_BREAK * trial.scores.log_loss
+            value -= f1_per_gflop * trial.gflop
             copy = optuna.trial.create_trial(
                 state=trial.state,
                 value=value,
