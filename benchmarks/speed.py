@@ -151,11 +151,11 @@ class Benchmark:
 
     def large(self) -> None:
         """The same first trials, which do not depend on the data, on 97 and on 2,300 images."""
-        options = ("--trials", 9, "--baselines", "none", "--data")
+        options = ("--trials", 3, "--baselines", "none", "--data")
         small, _ = self.new_study("small", *options, *self.oral)
         large, _ = self.new_study("large", *options, self.data / "lc25000")
-        print(f"9 trials: 97 images {small.seconds:.0f} s, {small.peak_gb:.2f} GB")
-        print(f"9 trials: 2,300 images {large.seconds:.0f} s, {large.peak_gb:.2f} GB")
+        print(f"3 trials: 97 images {small.seconds:.0f} s, {small.peak_gb:.2f} GB")
+        print(f"3 trials: 2,300 images {large.seconds:.0f} s, {large.peak_gb:.2f} GB")
         print(f"{2300 / 97:.1f}× the images, {large.seconds / small.seconds:.1f}× the time")
 
     def pretrain(self) -> None:

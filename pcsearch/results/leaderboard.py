@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from pcsearch.candidate import Candidate, Hybrid
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
 from pcsearch.results.tables import PaperRow, mean_and_sd, new_table, paper_table
 from pcsearch.search.baselines import all_baselines
@@ -86,24 +87,30 @@ def verdict(trial: Trial, trials: Sequence[Trial], *, no_skill: float) -> Iterat
 
 
 def _searched_table(trials: Sequence[Trial]) -> Iterator[RenderableType]:
-    table = new_table(
-        "Trial", "Network", ">F1", ">Log-loss", ">Parameters", "CLAHE", "Augmentation", ">Seconds"
-    )
+    table = new_table("Trial", "Network", ">F1", ">Log-loss", ">Parameters", "Training")
     for trial in trials:
-        candidate, augmentation = trial.candidate, trial.candidate.augmentation
+        origin = "" if trial.rescored is None else f" (trial {trial.rescored}, pre-trained)"
         table.add_row(
             str(trial.number),
-            str(candidate.network)
-            + (f" ({trial.rescored}, pre-trained)" * bool(candidate.pretrained)),
+            f"{trial.candidate.network}{origin}",
             mean_and_sd(trial.scores, "f1"),
             f"{trial.scores.log_loss:.3f}",
             f"{trial.stored.user_attrs['parameters']:,}",
-            "yes" if candidate.preprocessing.clahe else "no",
-            ("flips+rotation" if augmentation.rotation else "flips") if augmentation else "none",
-            f"{trial.scores.seconds:.1f}",
+            _training(trial.candidate),
         )
     yield table
     yield "Unless marked, not pre-trained on histopathology: I and D start from ImageNet."
+
+
+def _training(candidate: Candidate) -> str:
+    assert candidate.training and isinstance(candidate.network, Hybrid)
+    first, *later = candidate.training.phases
+    words = [f"rate {first.learning_rate:.1e}", f"dropout {candidate.network.dropout:.2f}"]
+    words += [f"tune {phase.unfreeze} at {phase.learning_rate:.1e}" for phase in later]
+    words += ["CLAHE"] * bool(candidate.preprocessing.clahe)
+    if candidate.augmentation:
+        words.append("flips+rotation" if candidate.augmentation.rotation else "flips")
+    return ", ".join(words)
 
 
 def _paper_row(trial: Trial) -> PaperRow:
