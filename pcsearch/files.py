@@ -12,6 +12,8 @@ from platformdirs import user_cache_path
 
 from pcsearch.errors import InputError
 
+_SCRATCH_PREFIX = ".partial-"
+
 
 def cache_folder(name: str) -> Path:
     return Path(os.environ.get("PCSEARCH_CACHE") or user_cache_path("pcsearch")) / name
@@ -22,7 +24,8 @@ def check_output(path: Path, *, overwrite: bool, folder: bool = False) -> None:
     if path.exists() and path.is_dir() != folder:
         wanted = "folder" if folder else "file"
         raise InputError(f"{path} exists and is not a {wanted}. Choose another name.")
-    taken = any(path.iterdir()) if path.is_dir() else path.exists()
+    contents = path.iterdir() if path.is_dir() else [path] * path.exists()
+    taken = any(not found.name.startswith(_SCRATCH_PREFIX) for found in contents)
     if taken and not overwrite:
         raise InputError(f"{path} already exists. Choose another name, or pass --force.")
     nearest = next(parent for parent in (path / "_").resolve().parents if parent.exists())
@@ -34,7 +37,7 @@ def check_output(path: Path, *, overwrite: bool, folder: bool = False) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=path.parent))
     try:
         yield scratch / path.name
         (scratch / path.name).replace(path)

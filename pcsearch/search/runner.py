@@ -130,6 +130,7 @@ class Runner:
         self._start(
             candidate,
             baseline.params(),
+            pretrain=self._starts.pretrains(baseline),
             baseline=baseline.name,
             source=PAPERS[baseline.year],
             published=baseline.published,
@@ -137,16 +138,25 @@ class Runner:
         )
 
     def _run_finalist(self, trial: Trial) -> None:
-        candidate = self._starts.pretrained(trial.candidate)
-        self._start(candidate, trial.stored.params, rescored=trial.number)
+        self._start(trial.candidate, trial.stored.params, pretrain=True, rescored=trial.number)
 
-    def _start(self, candidate: Candidate, params: Params, **attributes: Any) -> None:
+    def _start(
+        self, candidate: Candidate, params: Params, *, pretrain: bool = False, **attributes: Any
+    ) -> None:
+        failure = None
+        try:
+            candidate = self._starts.pretrained(candidate) if pretrain else candidate
+        except TrainingError as error:
+            failure = f"In pre-training: {error}"
         classes = len(self._dataset.classes)
         attributes["parameters"] = parameter_count(candidate, classes)
         attributes["gflop"] = training_gflop(candidate, classes)
         trial = self._study.start_trial(candidate, params, **attributes)
         self._trials.append(trial)
-        self._score(trial)
+        if failure:
+            self._finish(trial, TrialState.FAIL, failure)
+        else:
+            self._score(trial)
 
     def _score(self, trial: Trial) -> None:
         rivals = [t.scores.fold_f1 for t in self._searched() if t.complete and trial.searched]
@@ -161,6 +171,9 @@ class Runner:
                 self._study.add_fold(trial, next(folds))
         except TrainingError as error:
             state, failure = TrialState.FAIL, str(error)
+        self._finish(trial, state, failure)
+
+    def _finish(self, trial: Trial, state: TrialState, failure: str | None) -> None:
         self._study.finish_trial(trial, state, failure=failure)
         self._report(trial)
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,7 +11,7 @@ from pcsearch.candidate import Candidate
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.overlap import Seen
-from pcsearch.errors import InputError
+from pcsearch.errors import InputError, TrainingError, count_of
 from pcsearch.models.saved import fits, read_card, starting_from
 from pcsearch.search.baselines import Baseline
 from pcsearch.search.storage import Settings
@@ -38,37 +39,39 @@ class Starts:
     def finalists(self) -> int:
         return FINALISTS if self._data else 0
 
-    def imagenet_start(self, baseline: Baseline) -> Candidate:
+    def of_baseline(self, baseline: Baseline) -> Candidate:
+        """At the study's effort, from the user's own weights if some fit."""
         settings = self._settings
         budget, size = settings.space.budget(settings.effort), settings.space.image_size
-        return baseline.candidate(settings.effort, budget, seed=settings.seed, size=size)
+        candidate = baseline.candidate(settings.effort, budget, seed=settings.seed, size=size)
+        folder = next((folder for folder in settings.pretrained if fits(folder, candidate)), None)
+        return starting_from(candidate, folder) if folder else candidate
+
+    def pretrains(self, baseline: Baseline) -> bool:
+        """Only the 2024 paper pre-trains."""
+        due = self._data is not None and baseline.year == "2024"
+        return due and self.of_baseline(baseline).pretrained is None
 
     def check(self, baselines: Sequence[Baseline]) -> None:
-        candidates = [self.imagenet_start(baseline) for baseline in baselines]
         for folder in self._settings.pretrained:
-            if not any(fits(folder, candidate) for candidate in candidates):
+            if not any(fits(folder, self.of_baseline(baseline)) for baseline in baselines):
                 raise InputError(
                     f"The weights in {folder} are for {read_card(folder).candidate.network}, "
                     "which is none of this study's baselines. Add it with --baselines."
                 )
 
     def announce(self, baselines: Sequence[Baseline]) -> None:
-        if self._data is None:
-            return
-        jobs = [self._job(self.imagenet_start(b)) for b in baselines if b.year == "2024"]
-        if due := [job for job in jobs if not job.is_done(self._kept / job.name)]:
+        jobs = [self._job(self.of_baseline(b)) for b in baselines if self.pretrains(b)]
+        due, seconds = [job for job in jobs if not job.is_done(self._kept / job.name)], 0.0
+        for job in due:
+            with suppress(TrainingError):  # it fails again in its turn, and is recorded then
+                seconds += job.expected_seconds()
+        if due:
             logger.info(
-                f"Pre-training {len(due)} hybrids, {SCHEDULES[self._settings.effort]}, will take "
-                f"{about(sum(job.expected_seconds() for job in due))}. The {FINALISTS} best "
-                f"searched trials get the same at the end. The weights are kept in {self._kept}."
+                f"Pre-training {count_of(len(due), 'hybrid')}, {SCHEDULES[self._settings.effort]}, "
+                f"will take {about(seconds)}. The {FINALISTS} best searched trials get the same at "
+                f"the end. The weights are kept in {self._kept}."
             )
-
-    def of_baseline(self, baseline: Baseline) -> Candidate:
-        candidate = self.imagenet_start(baseline)
-        for folder in self._settings.pretrained:
-            if fits(folder, candidate):
-                return starting_from(candidate, folder)
-        return self.pretrained(candidate) if self._data and baseline.year == "2024" else candidate
 
     def pretrained(self, candidate: Candidate) -> Candidate:
         job = self._job(candidate)

@@ -178,7 +178,7 @@ class Study:
         self.storage.set_trial_user_attr(
             trial_id, "fold_f1", [round(f, 4) for f in trial.scores.fold_f1]
         )
-        self.storage.set_trial_state_values(trial_id, state, None if failure else [trial.scores.f1])
+        self.storage.set_trial_state_values(trial_id, state, None if failure else [trial.value])
         trial.stored = self.storage.get_trial(trial_id)
 
 

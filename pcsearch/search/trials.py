@@ -13,7 +13,7 @@ from pcsearch.candidate import Candidate
 from pcsearch.training.scores import Scores
 
 CANDIDATE_KEY = "pcsearch:candidate"
-_TIE_BREAK = 1e-7
+_TIE_BREAK = 1e-11
 
 
 @dataclass
@@ -51,6 +51,11 @@ class Trial:
     @property
     def complete(self) -> bool:
         return self.state == TrialState.COMPLETE
+
+    @property
+    def value(self) -> float:
+        """F1 for Optuna, less a trace of log-loss so that it breaks ties as we do."""
+        return self.scores.f1 - _TIE_BREAK * self.scores.log_loss
 
     @property
     def gflop(self) -> float:
@@ -93,12 +98,11 @@ def ranked(trials: Iterable[Trial]) -> list[Trial]:
 def searched_study(
     trials: Iterable[Trial], distributions: dict[str, BaseDistribution], *, f1_per_gflop: float = 0
 ) -> optuna.Study:
-    """An in-memory Optuna study of the searched trials alone, with ties broken by log-loss."""
+    """An in-memory Optuna study of the searched trials alone."""
     study = optuna.create_study(direction="maximize")
     for trial in trials:
         if trial.counted:
-            value = trial.scores.f1 - _TIE_BREAK * trial.scores.log_loss
-            value -= f1_per_gflop * trial.gflop
+            value = trial.value - f1_per_gflop * trial.gflop
             copy = optuna.trial.create_trial(
                 state=trial.state,
                 value=value,

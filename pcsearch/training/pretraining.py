@@ -51,7 +51,9 @@ def pretrain(
     if not job.is_done(output):
         if not job.checkpoint(output).file.exists():
             check_output(output, overwrite=overwrite, folder=True)
-        logger.info(f"Pre-training is {SCHEDULES[effort]}: {about(job.expected_seconds())}.")
+        logger.info(
+            f"Pre-training, {SCHEDULES[effort]}, will take {about(job.expected_seconds())}."
+        )
     return job.run(output)
 
 

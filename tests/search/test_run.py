@@ -60,6 +60,7 @@ def test_stored_probabilities_give_the_stored_scores(study):
 def test_plain_optuna_opens_the_study_and_passes_over_baselines(study):
     plain = optuna.load_study(study_name=None, storage=f"sqlite:///{study.folder}/study.db")
     assert "baseline" not in plain.best_trial.user_attrs
+    assert plain.best_trial.number == study.best().number
     assert plain.best_value == pytest.approx(study.best().scores.f1)
 
 

@@ -8,7 +8,7 @@ import pcsearch
 from pcsearch import Data, InputError
 from pcsearch.results.leaderboard import summary
 from pcsearch.training.checkpoints import Checkpoint
-from tests.helpers import small, write_images
+from tests.helpers import brief, small, write_images
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +103,27 @@ def test_a_study_pretrains_its_hybrids_and_finalists_once(images, larger, space,
     caplog.clear()
     assert summary(run("second", 0))["trials"][0]["fold_f1"] == trials[4]["fold_f1"]
     assert "Already pre-trained" in caplog.text
+
+
+def test_a_hybrid_whose_pretraining_fails_fails_alone(images, larger, space, weights, monkeypatch):
+    def exhausted(*arguments):
+        raise MemoryError
+
+    monkeypatch.setattr(Checkpoint, "save", exhausted)
+    options = {"space": space, "pretrain_data": larger, "weights": weights, "device": "cpu"}
+    study = pcsearch.run(images, trials=0, baselines="I+D+D+T,DenseNet+KNN", **options)
+    failed, scored = summary(study)["trials"]
+    assert "In pre-training: Ran out of memory" in failed["failure"]
+    assert scored["state"] == "COMPLETE"
+
+
+def test_a_study_gives_the_users_weights_to_the_baselines_they_fit(images, larger, space, weights):
+    where = {"weights": weights, "device": "cpu"}
+    pcsearch.pretrain(
+        brief(pcsearch.baseline("LeNet-SE")), larger, "lenet", effort="quick", **where
+    )
+    options = {"trials": 0, "space": space, "pretrained": ["lenet"], **where}
+    with pytest.raises(InputError, match="none of this study's baselines"):
+        pcsearch.run(images, baselines="DenseNet+KNN", **options)
+    study = pcsearch.run(images, baselines="DenseNet+KNN,LeNet-SE", **options)
+    assert [trial["pretrained"] for trial in summary(study)["trials"]] == [False, True]
