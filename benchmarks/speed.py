@@ -159,9 +159,11 @@ class Benchmark:
         print(f"{2300 / 97:.1f}× the images, {large.seconds / small.seconds:.1f}× the time")
 
     def pretrain(self) -> None:
+        """A small network, to get through the images. It needs the study that `search` made."""
+        self.pcsearch("export", "--study", "oral", "--trial", 4, "-o", "small.yaml", "--force")
         shutil.rmtree(self.scratch / "weights", ignore_errors=True)
         run = self.pcsearch(
-            "pretrain", "I+D+D+M", "--effort", "quick", "--data", self.tiles(25_000)
+            "pretrain", "small.yaml", "--effort", "quick", "--data", self.tiles(25_000)
         )
         print(f"pretrain, 25,000 synthetic tiles: {run.seconds:.0f} s, {run.peak_gb:.2f} GB")
 

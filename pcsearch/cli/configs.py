@@ -19,10 +19,12 @@ def _is_file(config: str) -> bool:
     return Path(config).is_file() or Path(config).suffix.lower() in (".yaml", ".yml")
 
 
-def _candidate(config: str, effort: Literal["quick", "full"]) -> "pcsearch.Candidate":
+def _candidate(
+    config: str, effort: Literal["quick", "full"], pretrained: Path | None = None
+) -> "pcsearch.Candidate":
     if _is_file(config):
         return pcsearch.Candidate.load(config)
-    return pcsearch.baseline(config, effort=effort)
+    return pcsearch.baseline(config, effort=effort, pretrained=pretrained is not None)
 
 
 @options.takes_data
@@ -46,7 +48,7 @@ def cv(
     from pcsearch.search.baselines import select_baselines
 
     names = [config] if _is_file(config) else [b.name for b in select_baselines(config, effort)]
-    candidates = {name: _candidate(name, effort) for name in names}
+    candidates = {name: _candidate(name, effort, pretrained) for name in names}
     seed = next((candidate.seed for candidate in candidates.values()), 0)
     datasets = [load(part, seed=seed) for part in options.each_in_turn(data, each).values()]
 
@@ -80,7 +82,7 @@ def train(
 ) -> None:
     """Train a config on all of the data, and save the model."""
     card = pcsearch.train(
-        _candidate(config, effort),
+        _candidate(config, effort, pretrained),
         data,
         output,
         pretrained=pretrained,

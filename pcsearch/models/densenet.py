@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from pcsearch.models.layers import Layer, Origin
 
@@ -31,8 +32,15 @@ class DenseLayer(nn.Module):
         self.conv2 = nn.Conv2d(4 * GROWTH, GROWTH, 3, padding=1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        narrow = self.conv1(self.norm1(x).relu_())
+        if torch.is_grad_enabled() and not self.norm1.training:
+            # The normalised copy of every earlier channel is cheap to redo and dear to keep.
+            narrow = checkpoint(self._narrow, x, use_reentrant=False, preserve_rng_state=False)
+        else:
+            narrow = self._narrow(x)
         return torch.cat([x, self.conv2(self.norm2(narrow).relu_())], dim=1)
+
+    def _narrow(self, x: Tensor) -> Tensor:
+        return self.conv1(self.norm1(x).relu_())
 
 
 class Transition(nn.Module):

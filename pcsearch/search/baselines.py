@@ -29,7 +29,9 @@ class Baseline:
     recipe: c.Candidate
     cheap: bool = True
 
-    def candidate(self, effort: c.Effort, budget: Budget, *, seed: int, size: int) -> c.Candidate:
+    def candidate(
+        self, effort: c.Effort, budget: Budget, *, seed: int, size: int, pretrained: bool = False
+    ) -> c.Candidate:
         """The published recipe at full effort, and one cut to `budget` at quick effort."""
         preprocessing = self.recipe.preprocessing.changed(size=size)
         published = self.recipe.changed(seed=seed, preprocessing=preprocessing)
@@ -39,8 +41,8 @@ class Baseline:
 
         first, *later = published.training.phases
         alone = published.changed(training=published.training.changed(phases=[first]))
-        # A first phase that trains little more than a head is cheap enough to keep whole.
-        if budget.max_gflop and training_gflop(alone, 2) > budget.max_gflop:
+        # A first phase that trains little more than a head, as after pre-training, is kept whole.
+        if not pretrained and budget.max_gflop and training_gflop(alone, 2) > budget.max_gflop:
             first = first.changed(epochs=min(first.epochs, budget.epochs))
         short = {"epochs": budget.fine_tune_epochs, "unfreeze": _SHORT_FINE_TUNE_LAYERS}
         training = published.training.changed(
@@ -167,10 +169,14 @@ def select_baselines(selection: str, effort: c.Effort) -> list[Baseline]:
     return [found for found in every if found.name in chosen]
 
 
-def baseline(name: str, *, effort: c.Effort = "full", seed: int = 0) -> c.Candidate:
-    """One paper's system, by the name that `pcsearch baselines` gives it."""
+def baseline(
+    name: str, *, effort: c.Effort = "full", seed: int = 0, pretrained: bool = False
+) -> c.Candidate:
+    """One paper's system by name. `pretrained` says that it will start from such weights."""
     chosen = select_baselines(name, effort)
     if len(chosen) != 1:
         raise InputError(f"{name!r} is not one baseline. {choices_hint(name, all_baselines())}")
     space = load_space("default")
-    return chosen[0].candidate(effort, space.budget(effort), seed=seed, size=space.image_size)
+    return chosen[0].candidate(
+        effort, space.budget(effort), seed=seed, size=space.image_size, pretrained=pretrained
+    )

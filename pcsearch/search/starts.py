@@ -41,16 +41,28 @@ class Starts:
 
     def of_baseline(self, baseline: Baseline) -> Candidate:
         """At the study's effort, from the user's own weights if some fit."""
-        settings = self._settings
-        budget, size = settings.space.budget(settings.effort), settings.space.image_size
-        candidate = baseline.candidate(settings.effort, budget, seed=settings.seed, size=size)
-        folder = next((folder for folder in settings.pretrained if fits(folder, candidate)), None)
+        settings, folder = self._settings, self._own_weights(baseline)
+        candidate = baseline.candidate(
+            settings.effort,
+            settings.space.budget(settings.effort),
+            seed=settings.seed,
+            size=settings.space.image_size,
+            pretrained=folder is not None or self.pretrains(baseline),
+        )
         return starting_from(candidate, folder) if folder else candidate
 
     def pretrains(self, baseline: Baseline) -> bool:
         """Only the 2024 paper pre-trains."""
-        due = self._data is not None and baseline.year == "2024"
-        return due and self.of_baseline(baseline).pretrained is None
+        return (
+            self._data is not None and baseline.year == "2024" and not self._own_weights(baseline)
+        )
+
+    def _own_weights(self, baseline: Baseline) -> Path | None:
+        sized = baseline.recipe.preprocessing.changed(size=self._settings.space.image_size)
+        candidate = baseline.recipe.changed(preprocessing=sized)
+        return next(
+            (folder for folder in self._settings.pretrained if fits(folder, candidate)), None
+        )
 
     def check(self, baselines: Sequence[Baseline]) -> None:
         for folder in self._settings.pretrained:

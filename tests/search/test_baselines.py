@@ -41,3 +41,11 @@ def test_quick_effort_shortens_only_what_trains():
         n for n, b in all_baselines().items() if b.is_shortened(baseline(n, effort="quick"))
     }
     assert set(all_baselines()) - shortened == {"DenseNet+DT", "DenseNet+RF", "DenseNet+KNN"}
+
+
+def test_a_first_phase_that_trains_only_the_head_is_kept_whole():
+    epochs = [
+        baseline("I+D+M+M", effort="quick", pretrained=pretrained).training.phases[0].epochs
+        for pretrained in (False, True)
+    ]
+    assert epochs == [4, 30]
