@@ -78,9 +78,7 @@ def heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
             hook.remove()
     heat = image.new_zeros(image.shape[2:])
     for features, gradient in zip(maps, gradients, strict=True):
-        # Above an average pool the gradient is equal everywhere, and this is Grad-CAM exactly.
-        # Above a flattened map, averaging it as Grad-CAM does would move the heat elsewhere.
-        evidence = (gradient * features.detach()).sum(1, keepdim=True)
+        evidence = (gradient.sum((2, 3), keepdim=True) * features.detach()).sum(1, keepdim=True)
         heat += nn.functional.interpolate(evidence.relu(), heat.shape, mode="bilinear")[0, 0]
     return (heat / heat.max().clamp(min=1e-12)).cpu().numpy()
 
