@@ -35,6 +35,7 @@ _BATCH = 1024
 
 _MIN_KEY_SIMILARITY = 0.45 * _KEY_SCALE**2
 _MIN_CORRELATION = 0.6
+_MIN_Z_SCORE = 7.0
 _MIN_MIRROR_GAP = 0.25
 _MIN_COVERAGE = 0.3
 _MIN_PATCH_AGREEMENT = 0.15
@@ -155,11 +156,20 @@ def _are_copies(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     worse, better = np.sort(by_angle.max(axis=2)).T / (2 * energy)  # each harmonic counts twice
     # Straight edges, frames and crosshairs match mirrored as well as not; tissue matches one way.
     copies = (better >= _MIN_CORRELATION) & (better - worse >= _MIN_MIRROR_GAP)
+    # Tiny or blurred images have so little detail that some of many pairs agree by chance.
+    detail = np.minimum(_detail(first[copies]), _detail(second[copies]))
+    copies[copies] = better[copies] >= np.tanh(_MIN_Z_SCORE / np.sqrt(detail))
     flip, turn = np.divmod(by_angle.reshape(-1, 2 * _ANGLES)[copies].argmax(axis=1), _ANGLES)
     phases = np.exp(-2j * np.pi * turn[:, None, None] * np.arange(1, HARMONICS + 1) / _ANGLES)
     aligned = options[copies, flip] * phases.astype(np.complex64)
     copies[copies] = _coverage(first[copies], aligned) >= _MIN_COVERAGE
     return copies
+
+
+def _detail(windows: np.ndarray) -> np.ndarray:
+    """About how many independent numbers each window's texture holds."""
+    power = np.abs(np.fft.fft(windows, axis=1)) ** 2
+    return power.sum(axis=(1, 2)) ** 2 / (power**2).sum(axis=(1, 2))
 
 
 def _coverage(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -111,6 +111,12 @@ def test_copies_are_found_among_many_images_in_any_order() -> None:
     assert find_copies(rows[::-1]).tolist() == list(range(120)) * 2
 
 
+def test_images_with_little_detail_are_not_joined_by_chance() -> None:
+    tiny = np.random.default_rng(0).integers(0, 255, (300, 8, 8, 3), dtype=np.uint8)
+    smooth = [cv2.resize(image, (224, 224), interpolation=cv2.INTER_CUBIC) for image in tiny]
+    assert clusters([*smooth, np.fliplr(smooth[0])]) == [*range(300), 0]
+
+
 def test_tiny_sets() -> None:
     assert find_copies(np.empty((0, 0), np.uint8)).tolist() == []
     assert clusters([tissue(0)]) == [0]
