@@ -12,7 +12,7 @@ import optuna
 from optuna.trial import TrialState
 
 from pcsearch.search.pruning import should_prune
-from pcsearch.search.sampler import Sampler
+from pcsearch.search.sampler import BLIND_TRIALS, Sampler
 from pcsearch.search.space import load_space
 from pcsearch.search.trials import CANDIDATE_KEY, Trial
 from pcsearch.training.scores import FoldResult, Scores
@@ -32,6 +32,8 @@ class Table:
         self.points = np.array([position(row["params"]) for row in self.rows])
 
     def folds_trained(self, row: int, complete: list[int]) -> int:
+        if len(complete) < BLIND_TRIALS:
+            return self.folds.shape[1]
         rivals, scores = self.folds[complete].tolist(), self.folds[row].tolist()
         stops = (k for k in range(1, len(scores)) if should_prune(scores[:k], rivals))
         return next(stops, len(scores))
@@ -45,12 +47,14 @@ class Table:
             value=0,
             params=params,
             distributions={name: DISTRIBUTIONS[name] for name in params},
-            user_attrs={"gflop": found["gflop"]},
+            user_attrs={"gflop": found["gflop"], "blind": number < BLIND_TRIALS},
             system_attrs={CANDIDATE_KEY: candidate.model_dump(mode="json")},
         )
         stored.number = number
         pairs = list(zip(found["fold_f1"], found["fold_log_loss"], strict=True))[:folds]
-        results = (FoldResult(0, np.ones(1), {"f1": f, "log_loss": x}, 0, 0) for f, x in pairs)
+        # The table has no MCC, so every candidate is taken to have some skill.
+        metrics = ({"f1": f1, "log_loss": loss, "mcc": 1} for f1, loss in pairs)
+        results = (FoldResult(0, np.ones(1), own, 0, 0) for own in metrics)
         return Trial(stored, Scores(results))
 
 

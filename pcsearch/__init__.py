@@ -13,12 +13,15 @@ if TYPE_CHECKING:
     from pcsearch.data.checking import check
     from pcsearch.data.source import Data
     from pcsearch.errors import InputError
-    from pcsearch.results.export import export
+    from pcsearch.results.estimate import estimate
+    from pcsearch.results.export import export, export_predictions
+    from pcsearch.results.report import report
     from pcsearch.search.baselines import baseline
     from pcsearch.search.launch import run
-    from pcsearch.search.storage import open_study
+    from pcsearch.search.locations import open_study
     from pcsearch.serving.gradcam import explain
     from pcsearch.serving.model import load_model
+    from pcsearch.serving.unlocking import unlock
     from pcsearch.training.jobs import cross_validate, train
     from pcsearch.training.pretraining import pretrain
 
@@ -29,13 +32,17 @@ __all__ = [
     "baseline",
     "check",
     "cross_validate",
+    "estimate",
     "explain",
     "export",
+    "export_predictions",
     "load_model",
     "open_study",
     "pretrain",
+    "report",
     "run",
     "train",
+    "unlock",
 ]
 
 # Imported on first use, so that `pcsearch --help` does not wait for torch.
@@ -46,13 +53,17 @@ _HOMES = {
     "baseline": "search.baselines",
     "check": "data.checking",
     "cross_validate": "training.jobs",
+    "estimate": "results.estimate",
     "explain": "serving.gradcam",
     "export": "results.export",
+    "export_predictions": "results.export",
     "load_model": "serving.model",
-    "open_study": "search.storage",
+    "open_study": "search.locations",
     "pretrain": "training.pretraining",
+    "report": "results.report",
     "run": "search.launch",
     "train": "training.jobs",
+    "unlock": "serving.unlocking",
 }
 
 

@@ -34,6 +34,9 @@ class Preprocessing(Value):
     clahe: Clahe | None = None
     normalise: Literal["imagenet", "unit"] = "imagenet"
 
+    def in_words(self) -> list[str]:
+        return [f"resized to {self.size}×{self.size}", *["equalised by CLAHE"] * bool(self.clahe)]
+
 
 class Augmentation(Value):
     """`views` fixed variants of each image are used in turn; None draws a new one each epoch."""
@@ -41,6 +44,9 @@ class Augmentation(Value):
     flips: bool = True
     rotation: tuple[float, float] | None = None
     views: Views = None
+
+    def __str__(self) -> str:
+        return "+".join(kind for kind in ("flips", "rotation") if getattr(self, kind)) or "none"
 
 
 class Stage(Value):
@@ -72,6 +78,9 @@ class Hybrid(Value):
         if self.stage2.block == "D" and self.stage2.depth != SECOND_DENSE_BLOCK_LAYERS:
             raise ValueError(f"D in stage2 has depth {SECOND_DENSE_BLOCK_LAYERS}")
         return self
+
+    def stages(self) -> tuple[str, str]:
+        return self.stage2.block, self.stage3.block
 
     def __str__(self) -> str:
         return f"I+D+{'D' if self.stage2.block == 'D' else self.stage2}+{self.stage3}"

@@ -1,7 +1,9 @@
 """Writing files so that nothing is lost or left half done."""
 
 import csv
+import io
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,11 +47,30 @@ def replacing(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch)
 
 
+@contextmanager
+def filling(folder: Path, *, last: str) -> Iterator[Path]:
+    """Yield a scratch folder whose files then move into `folder`.
+
+    The file `last` goes first and comes back last, so that old and new files never pass as a set.
+    """
+    with replacing(folder / last) as marker:
+        yield marker.parent
+        (folder / last).unlink(missing_ok=True)
+        for file in set(marker.parent.iterdir()) - {marker}:
+            file.replace(folder / file.name)
+
+
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([_never_a_formula(cell) for cell in row] for row in rows)
+    with replacing(path) as scratch:
+        scratch.write_bytes(csv_text(rows).encode())
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([_never_a_formula(cell) for cell in row] for row in rows)
+    return text.getvalue()
 
 
 def _never_a_formula(cell: object) -> object:
     risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky else cell
+    return f"'{cell}" if risky and not re.fullmatch(r"[+-]\d+\.\d+", str(cell)) else cell

@@ -1,12 +1,15 @@
 """Small synthetic images and random stand-in weights: no test needs a network or real data."""
 
 import os
+import uuid
 
 import pytest
+import sqlalchemy as sql
 from hypothesis import settings
 
 import pcsearch
-from tests.helpers import SHARED, TINY_SPACE, write_images
+from pcsearch.search.database import Database
+from tests.helpers import SHARED, TINY_SPACE, harsh_pruning, write_images
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -77,15 +80,28 @@ def space(tmp_path_factory):
 @pytest.fixture(scope="session")
 def study(tmp_path_factory, images, space, weights):
     """A finished search with baselines. Tests only read it."""
-    return pcsearch.run(
-        images,
-        trials=22,
-        space=space,
-        baselines="I+D+D+M,LeNet-SE,DenseNet+KNN",
-        weights=weights,
-        device="cpu",
-        root=tmp_path_factory.mktemp("work") / "studies",
-    )
+    with harsh_pruning():
+        return pcsearch.run(
+            images,
+            trials=22,
+            space=space,
+            baselines="I+D+D+M,LeNet-SE,DenseNet+KNN",
+            weights=weights,
+            device="cpu",
+            root=tmp_path_factory.mktemp("work") / "studies",
+        )
+
+
+@pytest.fixture
+def postgres():
+    """A new database on the server that PCSEARCH_TEST_POSTGRES names, as .ci/run starts one."""
+    if not (server := os.environ.get("PCSEARCH_TEST_POSTGRES")):
+        pytest.skip("needs a PostgreSQL server's URL in PCSEARCH_TEST_POSTGRES")
+    url, name = Database(server).url, f"pcsearch_test_{uuid.uuid4().hex}"
+    with sql.create_engine(url, isolation_level="AUTOCOMMIT").connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield url.set(database=name).render_as_string(hide_password=False)
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

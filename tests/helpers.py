@@ -1,6 +1,7 @@
 """Builders of synthetic test data."""
 
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -24,6 +25,11 @@ quick: &budget
    views: 2, max_gflop: 0.1}
 full: *budget
 """
+
+
+def harsh_pruning():
+    """The test images are so easy that the real margin would prune nothing."""
+    return mock.patch("pcsearch.search.pruning.MARGIN", -1)
 
 
 def tissue(seed, *, spot=None):

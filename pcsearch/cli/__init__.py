@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pcsearch.cli import configs, data, models, studies
+from pcsearch.cli import configs, data, models, search, studies
 from pcsearch.cli.output import MessageHandler, say
 from pcsearch.errors import InputError
 
@@ -19,10 +19,12 @@ app = typer.Typer(
 )
 for command in (
     data.check,
-    studies.run,
+    search.run,
     studies.show,
     studies.dashboard,
+    studies.report,
     studies.export,
+    studies.unlock,
     configs.cv,
     configs.train,
     models.evaluate,

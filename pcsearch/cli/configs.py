@@ -35,6 +35,10 @@ def cv(
         Literal["folds", "holdout"],
         Option(help="Cross-validation, or the 2025 paper's nine 60/20/20 hold-outs."),
     ] = "folds",
+    repeats: Annotated[
+        int | None,
+        Option(min=1, max=100, help="Score on this many fresh folds and seeds. [default: its own]"),
+    ] = None,
     effort: BaselineEffort = "full",
     each: options.Each = None,
     pretrained: options.Pretrained = None,
@@ -59,9 +63,10 @@ def cv(
     candidates = {name: as_candidate(found, pretrained) for name, found in candidates.items()}
     documents = []
     for dataset in datasets:
-        comparison = Comparison(dataset, protocol)
+        comparison = Comparison(dataset, protocol, repeats)
         for name, candidate in candidates.items():
-            comparison.add(name, candidate, score_candidate(engine, candidate, dataset, protocol))
+            scores = score_candidate(engine, candidate, dataset, protocol, repeats)
+            comparison.add(name, candidate, scores)
         documents += comparison.summaries()
         if not as_json:
             print_all(comparison.tables())

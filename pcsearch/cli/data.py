@@ -33,7 +33,7 @@ def check(
 
 
 def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
-    from pcsearch.results.tables import new_table
+    from pcsearch.results.tables import Grid
     from pcsearch.training.metrics import metric_name
 
     def counted(counts: dict[str, int]) -> str:
@@ -47,11 +47,11 @@ def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
     yield f"Images that have a copy, and share a fold with it: {found['copies']}"
     if dataset.folds is not None:
         folds = range(dataset.folds.max() + 1)
-        table = new_table("Class", *(f">Fold {fold}" for fold in folds))
-        for index, name in enumerate(dataset.classes):
-            own = dataset.folds[dataset.labels == index]
-            table.add_row(name, *(str((own == fold).sum()) for fold in folds))
-        yield from ("", table, "")
+        rows = [
+            [name, *(str((dataset.folds[dataset.labels == index] == f).sum()) for f in folds)]
+            for index, name in enumerate(dataset.classes)
+        ]
+        yield from ("", *Grid(["Class", *(f">Fold {f}" for f in folds)], rows).for_terminal(), "")
     yield from (f"Error: {message}" for message in dataset.problems.errors)
     yield from (f"Warning: {message}" for message in dataset.problems.warnings)
     if not found["problems"]:

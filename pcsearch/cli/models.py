@@ -8,20 +8,8 @@ from typer import Option
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.output import print_all, print_json, say
+from pcsearch.cli.output import print_scores, say
 from pcsearch.errors import listing
-
-_SHOWN = {
-    "macro_f1": "Macro-F1",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "specificity": "Specificity",
-    "mcc": "MCC",
-    "auc": "AUC",
-    "no_skill_f1": "F1 of one fixed answer",
-}
 
 
 @options.takes_data
@@ -32,17 +20,7 @@ def evaluate(
     device: options.Device = "auto",
 ) -> None:
     """Score a model on labelled images that it has not seen."""
-    from pcsearch.results.tables import new_table
-
-    scores = pcsearch.load_model(model, device=device).evaluate(data)
-    if as_json:
-        print_json(scores)
-        return
-    table = new_table(f"On {scores['images']} {'synthetic ' * scores['synthetic']}images", ">Score")
-    headline = {} if scores["metric"] == "macro-F1" else {"f1": scores["metric"]}
-    for key, name in (headline | _SHOWN).items():
-        table.add_row(name, "-" if scores[key] is None else f"{scores[key]:.3f}")
-    print_all([table])
+    print_scores(pcsearch.load_model(model, device=device).evaluate(data), as_json=as_json)
 
 
 def predict(

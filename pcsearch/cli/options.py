@@ -17,6 +17,14 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Force = Annotated[bool, Option("--force", help="Replace an output that exists.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Study = Annotated[str | None, Option(help="The study's name. [default: the only one]")]
+Storage = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        envvar="PCSEARCH_STORAGE",
+        help="A postgresql:// or sqlite:/// database for studies. [default: studies/NAME/study.db]",
+    ),
+]
 Weights = Annotated[
     Path | None,
     Option(envvar="PCSEARCH_WEIGHTS", help="A folder of ImageNet weights, in place of the hub."),
@@ -34,6 +42,10 @@ ModelFolder = Annotated[Path, Argument(help="A folder that `pcsearch train` wrot
 Images = Annotated[Path, Argument(help="An image, a folder of images, or a table of them.")]
 SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", help="Go on without files that cannot be read.")
+]
+SamePatients = Annotated[
+    Literal["yes", "no"] | None,
+    Option(help="Whether ids that a model's training data shares are the same people."),
 ]
 DATA_HELP = "Class folders, a table of images, or a folder with a labels.csv."
 
@@ -65,11 +77,14 @@ def _data_options(
     fold_column: Annotated[
         str | None, Option(metavar="COLUMN", help="Your own folds. [default: a fold column]")
     ] = None,
-    skip_unreadable: SkipUnreadable = False,
-    same_patients: Annotated[
-        Literal["yes", "no"] | None,
-        Option(help="Whether ids that a model's training data shares are the same people."),
+    test_fraction: Annotated[
+        float | None,
+        Option(
+            min=0.05, max=0.5, help="Lock this share of the groups as a test set. [default: none]"
+        ),
     ] = None,
+    skip_unreadable: SkipUnreadable = False,
+    same_patients: SamePatients = None,
 ) -> None:
     """Only its signature is used."""
 

@@ -5,12 +5,23 @@ import logging
 import shlex
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
 _PIPED_WIDTH = 200
+_SHOWN = {
+    "macro_f1": "Macro-F1",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "specificity": "Specificity",
+    "mcc": "MCC",
+    "auc": "AUC",
+    "no_skill_f1": "F1 of one fixed answer",
+}
 
 
 @cache
@@ -38,6 +49,24 @@ def print_all(parts: "Iterable[RenderableType]") -> None:
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def print_scores(scores: dict[str, Any], *, as_json: bool) -> None:
+    """A model's scores on labelled images."""
+    from pcsearch.results.tables import Grid
+
+    if as_json:
+        print_json(scores)
+        return
+    headline = {} if scores["metric"] == "macro-F1" else {"f1": scores["metric"]}
+    rows = [
+        [name, "n/a" if scores[key] is None else f"{scores[key]:.3f}"]
+        for key, name in (headline | _SHOWN).items()
+    ]
+    title = f"On {scores['images']} {'synthetic ' * scores['synthetic']}images"
+    interval = f"95% interval of {scores['metric']}: {scores['low']:.3f} to {scores['high']:.3f}"
+    caveat = "" if scores["reliable"] else ", unreliable with fewer than ten groups"
+    print_all(Grid([title, ">Score"], rows, [f"{interval}{caveat}."]).for_terminal())
 
 
 class MessageHandler(logging.Handler):

@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from pcsearch.cli.output import console, say
 
 if TYPE_CHECKING:
-    from pcsearch.search.runner import Progress
+    from pcsearch.search.progress import Progress
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def progress_display() -> "Iterator[Callable[[Progress], None]]":
 
 def _outcome(progress: "Progress") -> str:
     trial = progress.trial
-    if failure := trial.stored.user_attrs.get("failure"):
+    if failure := trial.failure:
         return f"failed. {failure}"
     if trial.complete:
         return f"F1 {100 * trial.scores.f1:.1f} in {trial.scores.seconds:.0f} s"

@@ -1,104 +1,33 @@
-"""Commands that run and read studies."""
+"""Commands that read studies."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-import typer
 from typer import Option
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.output import print_all, print_json, say, suggest
-from pcsearch.errors import InputError
-
-
-@options.takes_data
-def run(
-    data: "pcsearch.Data" = None,  # type: ignore[assignment]
-    trials: Annotated[
-        int, Option(min=0, max=100_000, help="Searched trials that the study should hold.")
-    ] = 200,
-    study: Annotated[
-        str | None, Option(help="The study's name. [default: from the data, filter and label]")
-    ] = None,
-    space: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="The search space. [default: default]")
-    ] = None,
-    effort: options.Effort = None,
-    baselines: Annotated[
-        str | None,
-        Option(help="default, all, none, or names and papers' years with commas between."),
-    ] = None,
-    timeout: Annotated[
-        float | None, Option(min=0, metavar="SECONDS", help="Start no trial after this long.")
-    ] = None,
-    seed: Annotated[
-        int | None,
-        Option(min=0, max=2**32 - 1, help="Seeds folds, search and training. [default: 0]"),
-    ] = None,
-    each: options.Each = None,
-    pretrain_data: Annotated[
-        Path | None, Option(help="Pre-train the hybrids and the best trials on these images.")
-    ] = None,
-    pretrain_group: Annotated[
-        str | None, Option(metavar="COLUMN|none", help="As --group, for --pretrain-data.")
-    ] = None,
-    pretrained: Annotated[
-        list[Path] | None,
-        Option(help="Weights from `pcsearch pretrain`, for the baselines they fit. Repeatable."),
-    ] = None,
-    device: options.Device = "auto",
-    weights: options.Weights = None,
-) -> None:
-    """Search for the best network. The same command again resumes."""
-    from pcsearch.cli.progress import progress_display
-    from pcsearch.results.leaderboard import leaderboard
-
-    if pretrain_group and not pretrain_data:
-        raise InputError("--pretrain-group needs --pretrain-data.")
-    if each:
-        from pcsearch.search.settings import with_default_path
-        from pcsearch.search.storage import STUDIES
-
-        data = with_default_path(data, STUDIES).changed(where=data.where)
-    for value, part in options.each_in_turn(data, each).items():
-        try:
-            with progress_display() as on_progress:
-                finished = pcsearch.run(
-                    part,
-                    trials=trials,
-                    study=f"{study}-{value}" if study and each else study,
-                    space=space,
-                    effort=effort,
-                    baselines=baselines,
-                    timeout=timeout,
-                    seed=seed,
-                    pretrain_data=pretrain_data
-                    and pcsearch.Data(path=pretrain_data, group=pretrain_group),
-                    pretrained=pretrained or (),
-                    device=device,
-                    weights=weights,
-                    on_progress=on_progress,
-                )
-        except KeyboardInterrupt:
-            say("Stopped. Every finished fold is saved: the same command goes on from here.")
-            raise typer.Exit(130) from None
-        print_all(["", *leaderboard(finished)])
-        if finished.best():
-            suggest("export", "--study", finished.name, "-o", "best.yaml")
+from pcsearch.cli.output import print_all, print_json, print_scores, say, suggest
 
 
 def show(
     study: options.Study = None,
     top: Annotated[int, Option(min=1, help="How many searched trials to list.")] = 10,
+    table: Annotated[
+        Literal["csv", "markdown", "latex"] | None,
+        Option(help="Print only the papers' table, in this form. [default: everything]"),
+    ] = None,
     as_json: options.Json = False,
+    storage: options.Storage = None,
 ) -> None:
-    """Print a study's leaderboard and baselines."""
-    from pcsearch.results.leaderboard import leaderboard, summary
+    """Print a study's leaderboard, its baselines and the winner's corrected score."""
+    from pcsearch.results.leaderboard import leaderboard, results_table, summary
 
-    opened = pcsearch.open_study(study)
+    opened = pcsearch.open_study(study, storage=storage)
     if as_json:
         print_json(summary(opened))
+    elif table:
+        print(results_table(opened, opened.trials()).as_text(table), end="")
     else:
         print_all(leaderboard(opened, top=top))
 
@@ -106,26 +35,73 @@ def show(
 def dashboard(
     study: options.Study = None,
     port: Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1.")] = 8080,
+    storage: options.Storage = None,
 ) -> None:
     """Browse a study in optuna-dashboard, also while it runs."""
     from pcsearch.results.dashboard import HOST, dashboard_server
 
-    with dashboard_server(pcsearch.open_study(study), port=port) as server:
-        say(f"Open http://{HOST}:{server.server_port}/dashboard/studies/1 (Ctrl-C stops it).")
+    opened = pcsearch.open_study(study, storage=storage)
+    with dashboard_server(opened, port=port) as server:
+        address = f"http://{HOST}:{server.server_port}/dashboard/studies/{opened.id}"
+        say(f"Open {address} (Ctrl-C stops it).")
         server.serve_forever()
 
 
-def export(
-    output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
-        "best.yaml"
+def report(
+    output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path(
+        "report.html"
     ),
+    study: Annotated[
+        list[str] | None,
+        Option(help="Repeat it to set studies side by side. [default: the only one]"),
+    ] = None,
+    images: Annotated[
+        bool, Option(help="--no-images leaves out images and file names, for sharing.")
+    ] = True,
+    force: options.Force = False,
+    storage: options.Storage = None,
+    device: options.Device = "auto",
+    weights: options.Weights = None,
+) -> None:
+    """Write one HTML page that opens offline: verdict, tables, plots and methods."""
+    names = dict.fromkeys(study) if study else [None]
+    opened = [pcsearch.open_study(name, storage=storage) for name in names]
+    pcsearch.report(opened, output, images=images, overwrite=force, device=device, weights=weights)
+    say(f"Wrote {output}.")
+
+
+def export(
+    output: Annotated[
+        Path,
+        Option(
+            "--output", "-o", help="The config to write, or a .csv for out-of-fold predictions."
+        ),
+    ] = Path("best.yaml"),
     study: options.Study = None,
     trial: Annotated[
         str | None, Option(help="A trial's number or a baseline's name. [default: the winner]")
     ] = None,
     force: options.Force = False,
+    storage: options.Storage = None,
 ) -> None:
     """Write a trial as a config that `cv` and `train` take."""
-    opened = pcsearch.open_study(study)
+    opened = pcsearch.open_study(study, storage=storage)
+    if output.suffix.lower() == ".csv":
+        pcsearch.export_predictions(opened, output, trial=trial, overwrite=force)
+        return
     pcsearch.export(opened, output, trial=trial, overwrite=force)
     suggest("train", output, *opened.settings.data.arguments(), "-o", "model")
+
+
+def unlock(
+    study: options.Study = None,
+    same_patients: options.SamePatients = None,
+    as_json: options.Json = False,
+    storage: options.Storage = None,
+    device: options.Device = "auto",
+    weights: options.Weights = None,
+) -> None:
+    """Score the winner on the study's locked test set, once. That ends the search."""
+    opened = pcsearch.open_study(study, storage=storage)
+    scores = pcsearch.unlock(opened, same_patients=same_patients, device=device, weights=weights)
+    print_scores(scores, as_json=as_json)

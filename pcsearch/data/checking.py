@@ -6,7 +6,7 @@ import numpy as np
 
 from pcsearch.data import columns
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.folds import assign_folds, join_groups
+from pcsearch.data.folds import assign_folds, hold_out, join_groups
 from pcsearch.data.manifest import Manifest, Purpose, read_manifest
 from pcsearch.data.problems import Problems
 from pcsearch.data.scanning import ImageFile, copy_clusters, scan
@@ -26,6 +26,9 @@ def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate")
     manifest = read_manifest(data, purpose, problems)
     readable = _readable(manifest, data, problems)
     kept = _without_contradictions(readable, manifest.label, problems)
+    usable = len(kept)
+    if data.test_fraction and kept:
+        kept = _own_side(kept, manifest, data.test_fraction, purpose)
     rows, images = [row for row, _ in kept], [image for _, image in kept]
     names = [row["image"] for row in rows]
 
@@ -36,10 +39,7 @@ def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate")
     classes = sorted(set(spelt), key=folded)
     number = {name: index for index, name in enumerate(classes)}
     labels = np.array([number[name] for name in spelt], np.int64)
-    copies = copy_clusters([image.digest for image in images], [i.signature for i in images])
-    group_names = cells(manifest.group)
-    known = [name or row for row, name in enumerate(group_names)]
-    groups = join_groups(copies, known)
+    copies, group_names, groups = _grouping(kept, manifest.group)
     magnifications = dict(sorted(Counter(filter(None, cells(manifest.magnification))).items()))
 
     _check_classes(classes, manifest.label, purpose, problems)
@@ -72,7 +72,9 @@ def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate")
         groups=groups,
         copies=copies,
         folds=folds,
+        own_folds=manifest.fold is not None,
         magnifications=magnifications,
+        locked=manifest.other_split + usable - len(kept),
         synthetic=any(row.get("synthetic") == "true" for row in rows),
         problems=problems,
     )
@@ -125,6 +127,25 @@ def _without_contradictions(
             list(contradicted.values()),
         )
     return [(row, image) for row, image in readable if image.digest not in contradicted]
+
+
+def _grouping(
+    kept: list[tuple[Row, ImageFile]], column: str | None
+) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """Each image's set of copies, its group's name, and an id that joins the two."""
+    copies = copy_clusters([i.digest for _, i in kept], [i.signature for _, i in kept])
+    names = [columns.cell_key(column, row[column]) for row, _ in kept] if column else []
+    return copies, names, join_groups(copies, [name or row for row, name in enumerate(names)])
+
+
+def _own_side(
+    kept: list[tuple[Row, ImageFile]], manifest: Manifest, fraction: float, purpose: Purpose
+) -> list[tuple[Row, ImageFile]]:
+    """The locked groups for `evaluate`, and otherwise the rest. No seed moves an image across."""
+    keys = [columns.cell_key(manifest.label, row[manifest.label]) for row, _ in kept]
+    labels = np.unique(keys, return_inverse=True)[1]
+    rest, locked = hold_out(labels, _grouping(kept, manifest.group)[2], fraction, seed=0)
+    return [kept[row] for row in (locked if purpose == "evaluate" else rest)]
 
 
 def _check_classes(classes: list[str], label: str, purpose: Purpose, problems: Problems) -> None:

@@ -3,14 +3,16 @@
 import hashlib
 import logging
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from pcsearch.data.folds import assign_folds
 from pcsearch.data.problems import Problems
 from pcsearch.data.scanning import ImageFile
 from pcsearch.data.source import Data
+from pcsearch.errors import InputError
 
 SYNTHETIC_NOTICE = "These images are synthetic: scores on them are no evidence of quality."
 logger = logging.getLogger("pcsearch")
@@ -18,7 +20,10 @@ logger = logging.getLogger("pcsearch")
 
 @dataclass(frozen=True)
 class Dataset:
-    """`groups` joins the user's groups (`group_names`) with copies of an image."""
+    """`groups` joins the user's groups (`group_names`) with copies of an image.
+
+    `locked` counts the images of a test set that was kept out of it.
+    """
 
     source: Data
     names: list[str]
@@ -31,7 +36,9 @@ class Dataset:
     groups: np.ndarray
     copies: np.ndarray
     folds: np.ndarray | None
+    own_folds: bool
     magnifications: dict[str, int]
+    locked: int
     synthetic: bool
     problems: Problems
 
@@ -41,7 +48,33 @@ class Dataset:
 
     @property
     def class_counts(self) -> dict[str, int]:
-        return dict(zip(self.classes, np.bincount(self.labels).tolist(), strict=True))
+        counts = np.bincount(self.labels, minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    def refolded(self, seed: int) -> "Dataset":
+        """With as many folds, drawn afresh."""
+        assert self.folds is not None
+        count = min(len(set(self.folds.tolist())), len(set(self.groups.tolist())))
+        return replace(self, folds=assign_folds(self.labels, self.groups, count, seed))
+
+    def without_fold(self, fold: int, seed: int) -> "Dataset":
+        """The other folds' images, in folds of their own."""
+        assert self.folds is not None
+        rows = np.flatnonzero(self.folds != fold)
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        count = min(int(self.folds.max()), int(groups.max())) + 1
+        if count < 2:
+            raise InputError("A nested search needs two groups outside each fold. Add data.")
+        return replace(
+            self,
+            names=[self.names[row] for row in rows],
+            images=[self.images[row] for row in rows],
+            labels=self.labels[rows],
+            group_names=self.group_names and [self.group_names[row] for row in rows],
+            groups=groups,
+            copies=self.copies[rows],
+            folds=assign_folds(self.labels[rows], groups, count, seed),
+        )
 
     def fingerprint(self) -> dict[str, str]:
         """What must stay the same for two scores to be comparable."""
@@ -80,6 +113,8 @@ class Dataset:
             "magnifications": self.magnifications,
             "sizes": dict(sizes.most_common()),
             "folds": dict(zip(self.names, folds, strict=False)),
+            "own_folds": self.own_folds,
+            "locked": self.locked,
             "synthetic": self.synthetic,
             "usable": not self.problems.errors,
             "problems": self.problems.errors + self.problems.warnings,
@@ -88,6 +123,8 @@ class Dataset:
     def require_usable(self) -> "Dataset":
         self.problems.report()
         logger.info(f"{self}.")
+        if self.source.test_fraction:
+            logger.info(f"--test-fraction leaves {self.locked} more on its other side.")
         if self.synthetic:
             logger.info(SYNTHETIC_NOTICE)
         return self

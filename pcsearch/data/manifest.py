@@ -31,6 +31,7 @@ class Manifest:
     group: str | None
     fold: str | None
     magnification: str | None
+    other_split: int
 
 
 def read_manifest(data: Data, purpose: Purpose, problems: Problems) -> Manifest:
@@ -56,7 +57,8 @@ def read_manifest(data: Data, purpose: Purpose, problems: Problems) -> Manifest:
     fold = column(data.fold_column, columns.FOLD, "--fold-column")
     magnification = columns.find_column(header, columns.MAGNIFICATION)
 
-    rows = _keep_split(_keep_where(rows, data), data, purpose, problems)
+    chosen = _keep_where(rows, data)
+    rows = _keep_split(chosen, data, purpose, problems)
     labelled = [row for row in rows if row[label]]
     if not labelled:
         raise InputError(
@@ -65,7 +67,8 @@ def read_manifest(data: Data, purpose: Purpose, problems: Problems) -> Manifest:
         )
     if unlabelled := len(rows) - len(labelled):
         problems.warn(f"Left out {count_of(unlabelled, 'row')} with no {label!r}.")
-    return Manifest(root, _locate(root, labelled, problems), label, group, fold, magnification)
+    located = _locate(root, labelled, problems)
+    return Manifest(root, located, label, group, fold, magnification, len(chosen) - len(rows))
 
 
 def column_values(data: Data, name: str) -> list[str]:
@@ -174,12 +177,14 @@ def _keep_split(rows: list[Row], data: Data, purpose: Purpose, problems: Problem
     kept = [row for row in rows if (split_name(row[column]) == "test") == (purpose == "evaluate")]
     if not 0 < len(kept) < len(rows):
         return rows
+    if data.test_fraction:
+        raise InputError(f"{data.path} has a test split of its own. Drop --test-fraction.")
     if purpose == "evaluate":
         problems.warn(f"Only the {len(kept)} images of the test split are scored.")
     else:
         problems.warn(
             f"The {len(rows) - len(kept)} images of the test split are kept aside for "
-            "`pcsearch evaluate`."
+            "`pcsearch unlock` or `evaluate`."
         )
     return kept
 

@@ -1,6 +1,7 @@
 """Decoding each file once, and remembering on disk what was learnt."""
 
 import hashlib
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -98,12 +99,17 @@ def _cache_path(kind: str, key: object) -> Path:
 def _recall(entry: Path, *names: str) -> list[np.ndarray] | None:
     try:
         with safe_open(entry, "numpy") as file:
-            return [file.get_tensor(name) for name in names]
+            arrays, sums = {name: file.get_tensor(name) for name in names}, file.metadata() or {}
     except (OSError, SafetensorError):
         return None
+    return list(arrays.values()) if _checksums(arrays).items() <= sums.items() else None
+
+
+def _checksums(arrays: dict[str, np.ndarray]) -> dict[str, str]:
+    return {name: str(zlib.crc32(array.tobytes())) for name, array in arrays.items()}
 
 
 def _remember(entry: Path, arrays: dict[str, np.ndarray]) -> None:
     # A full or read-only cache only costs time.
     with suppress(OSError), replacing(entry) as scratch:
-        scratch.write_bytes(save(arrays))
+        scratch.write_bytes(save(arrays, _checksums(arrays)))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -23,8 +23,13 @@ class Data(Value):
     pattern: str | None = None
     folds: int | None = Field(default=None, ge=2, le=100)
     fold_column: str | None = None
+    test_fraction: float | None = Field(default=None, ge=0.05, le=0.5)
     skip_unreadable: bool = False
     same_patients: Literal["yes", "no"] | None = None
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, and not merely left at their defaults."""
+        return {name: value for name, value in self if value and name in self.model_fields_set}
 
     def arguments(self) -> list[str]:
         """The same options, as they are typed."""

@@ -55,12 +55,7 @@ def training_gflop(candidate: Candidate, classes: int) -> float:
     if candidate.training is None:
         return 0.0
     layers = network_layers(candidate, classes)
-    flops, shape = [], (3, candidate.preprocessing.size, candidate.preprocessing.size)
-    for layer in layers:
-        cost = _forward_cost(_shape_only(layer), shape)
-        flops.append(cost.flops)
-        shape = cost.shape  # type: ignore[assignment]
-    total = 0
+    flops, total = [facts.flops for facts in layer_facts(layers, candidate)], 0
     for phase in candidate.training.phases:
         trained = trained_layers(layers, phase.unfreeze)
         # Forward and the input's gradient everywhere; the weights' gradient where they train.
@@ -68,10 +63,28 @@ def training_gflop(candidate: Candidate, classes: int) -> float:
     return total / 1e9
 
 
+def inference_gflop(candidate: Candidate, classes: int) -> float:
+    """For one image. A scikit-learn head counts as nothing."""
+    layers = network_layers(candidate, classes)
+    counted = layers if candidate.training else layers[:-1]
+    return sum(facts.flops for facts in layer_facts(counted, candidate)) / 1e9
+
+
 @dataclass(frozen=True)
-class _Cost:
+class LayerFacts:
+    """For one image. `shape` is the output's."""
+
     flops: int
     shape: tuple[int, ...]
+    parameters: int
+
+
+def layer_facts(layers: Sequence[Layer], candidate: Candidate) -> list[LayerFacts]:
+    side = candidate.preprocessing.size
+    found = [LayerFacts(0, (3, side, side), 0)]
+    for layer in layers:
+        found.append(_forward_cost(_shape_only(layer), found[-1].shape))
+    return found[1:]
 
 
 def _shape_only(layer: Layer) -> Layer:
@@ -87,9 +100,9 @@ def _parameters(layer: Layer) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _forward_cost(layer: Layer, shape: tuple[int, ...]) -> _Cost:
+def _forward_cost(layer: Layer, shape: tuple[int, ...]) -> LayerFacts:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         module = layer.build().eval()
         with FlopCounterMode(display=False) as counter:
             output = module(torch.zeros(1, *shape))
-    return _Cost(counter.get_total_flops(), tuple(output.shape[1:]))
+    return LayerFacts(counter.get_total_flops(), tuple(output.shape[1:]), _parameters(layer))

@@ -9,7 +9,7 @@ from pcsearch.candidate import Candidate, Pretrained
 from pcsearch.data.overlap import Seen
 from pcsearch.documents import Document
 from pcsearch.errors import InputError
-from pcsearch.files import replacing
+from pcsearch.files import filling
 from pcsearch.models.networks import network_layers
 from pcsearch.models.weights import WEIGHTS_FILE, file_digest
 
@@ -28,12 +28,10 @@ class ModelCard(Document):
 
 def save_model(folder: Path, card: ModelCard, network: nn.Module, seen: Seen) -> None:
     state = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    with replacing(folder / WEIGHTS_FILE) as scratch:
-        scratch.write_bytes(save(state))
-        # The card goes first and comes back last, so a half-replaced model never opens.
-        (folder / CARD_FILE).unlink(missing_ok=True)
-    seen.save(folder)
-    card.save(folder / CARD_FILE)
+    with filling(folder, last=CARD_FILE) as scratch:
+        (scratch / WEIGHTS_FILE).write_bytes(save(state))
+        seen.save(scratch)
+        card.save(scratch / CARD_FILE)
 
 
 def read_card(folder: Path) -> ModelCard:

@@ -36,39 +36,29 @@ class Weights:
 
     def state(self, name: str) -> dict[str, Tensor]:
         if name not in self._states:
-            self._states[name] = self._from_timm(name)
+            self._states[name] = read_state(self._file(name))
         return self._states[name]
 
     def build(self, layer: Layer) -> nn.Module:
         module = layer.build()
-        if layer.origin:
-            state, prefix = self.state(layer.origin.weights), layer.origin.prefix
-            # A dense block that is cut short takes the first channels of its closing BatchNorm.
-            module.load_state_dict(
-                {
-                    key: state[prefix + key][: len(own)] if own.ndim else own
-                    for key, own in module.state_dict().items()
-                }
-            )
+        if layer.origin is None:
+            return module
+        name, prefix = layer.origin.weights, layer.origin.prefix
+        state, wanted = self.state(name), module.state_dict()
+        for key, own in wanted.items():
+            if own.ndim:
+                # A dense block that is cut short takes the first channels of its closing BatchNorm.
+                wanted[key] = state.get(prefix + key, own[:0])[: len(own)]
+            if wanted[key].shape != own.shape:
+                raise InputError(
+                    f"{self._file(name)} does not hold timm's {name}: {prefix + key} is missing or "
+                    f"has another shape. {_download_advice(name)}"
+                )
+        module.load_state_dict(wanted)
         return module
 
-    def _from_timm(self, name: str) -> dict[str, Tensor]:
-        file = _local_file(self._folder, name) if self._folder else _hub_file(name)
-        import timm
-        import torch
-
-        # Built without storage: only timm's names and shapes are wanted, to check the file by.
-        with torch.device("meta"):
-            expected = timm.create_model(name).state_dict()
-        state = read_state(file)
-        wanted = [key for key, own in expected.items() if key.startswith("features.") and own.ndim]
-        for key in wanted:
-            if key not in state or state[key].shape != expected[key].shape:
-                raise InputError(
-                    f"{file} does not hold timm's {name}: {key} is missing or has another shape. "
-                    + _download_advice(name)
-                )
-        return {key: state[key] for key in wanted}
+    def _file(self, name: str) -> Path:
+        return _local_file(self._folder, name) if self._folder else _hub_file(name)
 
 
 def read_state(file: Path) -> dict[str, Tensor]:

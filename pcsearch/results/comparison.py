@@ -7,15 +7,16 @@ from rich.console import RenderableType
 
 from pcsearch.candidate import Candidate
 from pcsearch.data.dataset import SYNTHETIC_NOTICE, Dataset
-from pcsearch.results.tables import PaperRow, new_table, paper_table, published_cell
+from pcsearch.results.tables import Grid, PaperRow, paper_table, percent, published_cell
 from pcsearch.search.baselines import PAPERS, all_baselines
-from pcsearch.training.metrics import metric_name
+from pcsearch.training.metrics import metric_name, no_skill_f1
 from pcsearch.training.scores import Scores
 
 
 class Comparison:
-    def __init__(self, dataset: Dataset, protocol: str) -> None:
-        self._dataset, self._protocol = dataset, protocol
+    def __init__(self, dataset: Dataset, protocol: str, repeats: int | None) -> None:
+        self._dataset, self._protocol, self._repeats = dataset, protocol, repeats
+        self._floor = no_skill_f1([dataset.labels], positive=dataset.positive_index)
         self._rows: list[PaperRow] = []
 
     def add(self, name: str, candidate: Candidate, scores: Scores) -> None:
@@ -38,6 +39,9 @@ class Comparison:
                 "metric": metric_name(self._dataset.positive),
                 "where": self._dataset.source.where,
                 "protocol": self._protocol,
+                "repeats": self._repeats,
+                "repeat_f1": self._repeats and row.scores.repeat_f1(self._repeats),
+                "no_skill_f1": self._floor,
                 "pretrained": row.pretrained,
                 "shortened": row.shortened,
                 "synthetic": self._dataset.synthetic,
@@ -51,8 +55,17 @@ class Comparison:
         yield f"{where}{self._dataset}"
         if self._dataset.synthetic:
             yield SYNTHETIC_NOTICE
-        yield f"Percent, as mean (sd) over {splits}. F1 is {metric_name(self._dataset.positive)}."
-        yield from paper_table(self._rows)
+        if self._repeats:
+            splits += f", drawn afresh and trained with a new seed {self._repeats} times"
+        yield (
+            f"Percent, as mean (sd) over {splits}. F1 is {metric_name(self._dataset.positive)}. "
+            f"One fixed answer scores {100 * self._floor:.1f}."
+        )
+        yield from paper_table(self._rows).for_terminal()
+        if self._repeats:
+            for row in self._rows:
+                each = ", ".join(map(percent, row.scores.repeat_f1(self._repeats)))
+                yield f"{row.name}, mean F1 of each repeat: {each}"
 
 
 def catalogue() -> list[dict[str, Any]]:
@@ -71,14 +84,16 @@ def catalogue() -> list[dict[str, Any]]:
 
 
 def catalogue_table() -> Iterator[RenderableType]:
-    table = new_table("Name", "Source", ">Parameters", ">Published F1", "Default on a CPU")
-    for row in catalogue():
-        table.add_row(
+    rows = [
+        [
             row["name"],
             row["source"],
             f"{row['parameters']:,}",
             published_cell(row["published_f1"]),
             "yes" if row["default_at_quick_effort"] else "no",
-        )
-    yield table
-    yield "Parameters are for two classes. Published F1 is on PCPAm at 40x / 100x / both."
+        ]
+        for row in catalogue()
+    ]
+    headings = ["Name", "Source", ">Parameters", ">Published F1", "Default on a CPU"]
+    note = "Parameters are for two classes. Published F1 is on PCPAm at 40x / 100x / both."
+    return Grid(headings, rows, [note]).for_terminal()

@@ -1,16 +1,14 @@
 """optuna-dashboard on one study, for this machine only."""
 
-import warnings
 from socketserver import ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
-import optuna
 import optuna_dashboard
 
 from pcsearch.errors import InputError
+from pcsearch.results.importances import importances
 from pcsearch.search.storage import Study
-from pcsearch.search.trials import searched_study
 
 HOST = "127.0.0.1"
 
@@ -25,12 +23,23 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 def dashboard_server(study: Study, *, port: int) -> WSGIServer:
-    app: Any = optuna_dashboard.wsgi(study.storage)
+    database = study.database
+    app: Any = optuna_dashboard.wsgi(database.optuna)
 
     # The dashboard's own importances count baselines as if the search had drawn them.
     @app.get("/api/studies/<study_id:int>/param_importances")
     def searched_importances(study_id: int) -> dict[str, Any]:
-        return {"param_importances": [importances(study)]}
+        name = database.optuna.get_study_name_from_id(study_id)
+        if name not in database.names():
+            return {"param_importances": []}
+        # A reader of its own, since requests come on several threads.
+        shown = Study(database, name, study.folder)
+        kinds = shown.settings.distributions()
+        rows = [
+            {"name": name, "importance": share, "distribution": type(kinds[name]).__name__}
+            for name, share in importances(shown, shown.trials()).items()
+        ]
+        return {"param_importances": [rows]}
 
     try:
         return make_server(HOST, port, app, _Server, _QuietHandler)
@@ -38,16 +47,3 @@ def dashboard_server(study: Study, *, port: int) -> WSGIServer:
         raise InputError(
             f"Cannot use port {port}: {error.strerror}. Pass another --port."
         ) from None
-
-
-def importances(study: Study) -> list[dict[str, Any]]:
-    distributions = study.settings.space.distributions(study.settings.effort)
-    trials = study.trials()
-    if sum(trial.searched and trial.complete for trial in trials) < 2:
-        return []
-    with warnings.catch_warnings(action="ignore"):
-        found = optuna.importance.get_param_importances(searched_study(trials, distributions))
-    return [
-        {"name": name, "importance": value, "distribution": type(distributions[name]).__name__}
-        for name, value in found.items()
-    ]

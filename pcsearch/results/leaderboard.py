@@ -2,22 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.console import RenderableType
+from rich.text import Text
 
-from pcsearch.candidate import Candidate, Hybrid
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
-from pcsearch.results.tables import PaperRow, mean_and_sd, new_table, paper_table
+from pcsearch.results.estimate import estimate
+from pcsearch.results.tables import Grid, PaperRow, mean_and_sd, paper_table, percent
+from pcsearch.results.verdict import cautions, differences_grid, estimate_grid, headline, verdict
 from pcsearch.search.baselines import all_baselines
 from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial, ranked, winner
+from pcsearch.search.trials import Trial, cheapest_for_their_f1, ranked, winner
 from pcsearch.training.metrics import metric_name
+
+_IN_THE_NAME = ("stage2", "stage3", "backbone", "cut", "top", "network")
 
 
 def summary(study: Study) -> dict[str, Any]:
     settings, trials = study.settings, study.trials()
-    best = winner(trials)
+    best, found = winner(trials), estimate(study, trials)
     return {
         "study": study.name,
         "data": settings.description,
@@ -27,98 +32,113 @@ def summary(study: Study) -> dict[str, Any]:
         "positive": settings.positive,
         "no_skill_f1": settings.no_skill_f1,
         "best": best and best.number,
-        "estimate": None,
+        "estimate": found and found.summary(),
+        "test": study.outcomes().get("test"),
         "trials": [trial.summary() for trial in trials],
     }
 
 
 def leaderboard(study: Study, *, top: int = 10) -> Iterator[RenderableType]:
     settings, trials = study.settings, study.trials()
-    states = Counter(trial.state.name.lower() for trial in trials if trial.searched)
-    metric = metric_name(settings.positive)
     yield f"Study {study.name}, {settings.effort} effort: {settings.description}"
+    yield from scale_notes(study)
+    leaders = ranked(trial for trial in trials if trial.baseline is None)
+    if leaders:
+        yield f"\nBest searched trials ({state_counts(trials)})"
+        yield from searched_table(leaders[:top]).for_terminal()
+    else:
+        yield "\nNo searched trial has finished."
+    if leaders and settings.objective == "f1+cost":
+        yield "\nThe cheapest trials for their F1"
+        yield from searched_table(cheapest_for_their_f1(trials)).for_terminal()
+    if any(trial.baseline and trial.complete for trial in trials):
+        yield "\nThe papers' systems on the same folds"
+        yield from paper_table(paper_rows(trials)).for_terminal()
+    yield from failures(trials)
+    if found := estimate(study, trials):
+        if found.differences:
+            yield from ("", *differences_grid(found).for_terminal())
+        yield from ("", *estimate_grid(study, found).for_terminal(), "")
+        yield Text(headline(study, found), style="bold")
+        yield from verdict(study, leaders[0], found)
+        yield from cautions(leaders[0], trials)
+
+
+def scale_notes(study: Study) -> Iterator[str]:
+    settings = study.settings
     if settings.synthetic:
         yield SYNTHETIC_NOTICE
     yield (
-        f"Scores are {metric} in percent, as mean (sd) over {settings.folds} folds. "
-        f"One fixed answer scores {100 * settings.no_skill_f1:.1f}."
+        f"Scores are in percent, as mean (sd) over {settings.folds} folds, and F1 is "
+        f"{metric_name(settings.positive)}. One fixed answer scores "
+        f"{percent(settings.no_skill_f1)}."
     )
-    leaders = ranked(trial for trial in trials if trial.baseline is None)
-    if leaders:
-        counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-        yield f"\nBest searched trials ({counts})"
-        yield from _searched_table(leaders[:top])
-    else:
-        yield "\nNo searched trial has finished."
-    order = list(all_baselines())
+
+
+def state_counts(trials: Sequence[Trial]) -> str:
+    states = Counter(trial.state.name.lower() for trial in trials if trial.searched)
+    return ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+
+
+def failures(trials: Sequence[Trial]) -> list[str]:
+    return [f"Failed: {trial}. {trial.failure}" for trial in trials if trial.failure][-5:]
+
+
+def results_table(study: Study, trials: Sequence[Trial]) -> Grid:
+    """The papers' table, with all that it needs to stand alone in a manuscript."""
+    table = paper_table(paper_rows(trials))
+    notes = [*scale_notes(study), *table.notes]
+    if found := estimate(study, trials):
+        notes.append(f"The winner's row is optimistic. {headline(study, found)}")
+    return replace(table, notes=notes)
+
+
+def searched_table(trials: Sequence[Trial]) -> Grid:
+    rows = [
+        [
+            str(trial.number),
+            str(trial.candidate.network)
+            + ("" if trial.rescored is None else f" (trial {trial.rescored}, pre-trained)"),
+            mean_and_sd(trial.scores, "f1"),
+            f"{trial.scores.log_loss:.3f}",
+            f"{trial.parameters:,}",
+            f"{trial.inference_gflop:.1f}",
+            _settings_in_words(trial),
+        ]
+        for trial in trials
+    ]
+    return Grid(
+        ["Trial", "Network", ">F1", ">Log-loss", ">Parameters", ">GFLOP", "Settings"],
+        rows,
+        ["GFLOP: to predict one image. Unless marked, not pre-trained on histopathology."],
+    )
+
+
+def paper_rows(trials: Sequence[Trial]) -> list[PaperRow]:
+    """The winner, then the baselines in the papers' order."""
+    order, best = list(all_baselines()), winner(trials)
     baselines = sorted(
         (trial for trial in trials if trial.baseline and trial.complete),
         key=lambda trial: order.index(str(trial.baseline)),
     )
-    if baselines:
-        yield "\nThe papers' systems on the same folds"
-        yield from paper_table([_paper_row(trial) for trial in leaders[:1] + baselines])
-    for trial in [trial for trial in trials if "failure" in trial.stored.user_attrs][-5:]:
-        yield f"Failed: {trial}. {trial.stored.user_attrs['failure']}"
-    if leaders:
-        yield ""
-        yield from verdict(leaders[0], trials, no_skill=settings.no_skill_f1)
-
-
-def verdict(trial: Trial, trials: Sequence[Trial], *, no_skill: float) -> Iterator[str]:
-    """What a reader should know before trusting this trial's score."""
-    if not trial.complete:
-        yield f"Trial {trial.number} is {trial.state.name}: it finished {len(trial.scores)} folds."
-        return
-    searched = sum(other.counted for other in trials)
-    if trial is winner(trials) and searched > 1:
-        yield (
-            f"The winner's F1 of {100 * trial.scores.f1:.1f} is optimistic: it is the best of "
-            f"{searched} tries on the same folds. Report its score on new patients."
+    return [
+        PaperRow(
+            name=trial.baseline or f"Winner: trial {trial.number}",
+            scores=trial.scores,
+            shortened=trial.stored.user_attrs.get("shortened", False),
+            pretrained=trial.stored.user_attrs["pretrained"],
+            published=trial.stored.user_attrs.get("published", {}),
         )
-    rival = next(iter(ranked(other for other in trials if other.baseline)), None)
-    if rival and rival.scores.rank() < trial.scores.rank():
-        yield (
-            f"The baseline {rival} beats it, with F1 {100 * rival.scores.f1:.1f}. "
-            f"Export that one with --trial {rival.number}."
-        )
-    if trial.scores.f1 <= no_skill + 1e-9:
-        yield "It does no better than giving every image the same answer."
+        for trial in ([best] if best else []) + baselines
+    ]
 
 
-def _searched_table(trials: Sequence[Trial]) -> Iterator[RenderableType]:
-    table = new_table("Trial", "Network", ">F1", ">Log-loss", ">Parameters", "Training")
-    for trial in trials:
-        origin = "" if trial.rescored is None else f" (trial {trial.rescored}, pre-trained)"
-        table.add_row(
-            str(trial.number),
-            f"{trial.candidate.network}{origin}",
-            mean_and_sd(trial.scores, "f1"),
-            f"{trial.scores.log_loss:.3f}",
-            f"{trial.stored.user_attrs['parameters']:,}",
-            _training(trial.candidate),
-        )
-    yield table
-    yield "Unless marked, not pre-trained on histopathology: I and D start from ImageNet."
-
-
-def _training(candidate: Candidate) -> str:
-    assert candidate.training and isinstance(candidate.network, Hybrid)
-    first, *later = candidate.training.phases
-    words = [f"rate {first.learning_rate:.1e}", f"dropout {candidate.network.dropout:.2f}"]
-    words += [f"tune {phase.unfreeze} at {phase.learning_rate:.1e}" for phase in later]
-    words += ["CLAHE"] * bool(candidate.preprocessing.clahe)
-    if candidate.augmentation:
-        words.append("flips+rotation" if candidate.augmentation.rotation else "flips")
+def _settings_in_words(trial: Trial) -> str:
+    words = []
+    for name, value in trial.stored.params.items():
+        if value and value != "none" and not name.startswith(_IN_THE_NAME):
+            short = name.replace("learning_rate", "rate").replace("fine_", "").replace("_", " ")
+            shown = f"{value:.2g}" if isinstance(value, float) else value
+            plain = name == "augmentation"
+            words.append(short if value is True else shown if plain else f"{short} {shown}")
     return ", ".join(words)
-
-
-def _paper_row(trial: Trial) -> PaperRow:
-    attributes = trial.stored.user_attrs
-    return PaperRow(
-        name=trial.baseline or f"Winner: trial {trial.number}",
-        scores=trial.scores,
-        shortened=attributes.get("shortened", False),
-        pretrained=attributes["pretrained"],
-        published=attributes.get("published", {}),
-    )

@@ -1,12 +1,11 @@
 """`run`: start or resume a study."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import math
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from filelock import FileLock, Timeout
+from typing import Any
 
 from pcsearch.candidate import Effort
 from pcsearch.data.checking import load
@@ -14,14 +13,16 @@ from pcsearch.data.dataset import Dataset
 from pcsearch.data.source import Data, DataLike, as_data
 from pcsearch.errors import InputError, listing
 from pcsearch.files import write_csv
-from pcsearch.search import settings as rules
 from pcsearch.search.baselines import all_baselines, select_baselines
-from pcsearch.search.space import load_space
-from pcsearch.search.storage import DATABASE, STUDIES, Settings, Study, study_folder
+from pcsearch.search.locations import STUDIES, Shelf, default_name, with_default_path
+from pcsearch.search.progress import Listener
+from pcsearch.search.resuming import refuse_changed_data, refuse_conflicts
+from pcsearch.search.settings import Objective, Settings, findings, versions
+from pcsearch.search.space import Params, load_space
+from pcsearch.search.storage import Study
+from pcsearch.search.trials import ranked
 
-if TYPE_CHECKING:
-    from pcsearch.search.runner import Progress
-
+INHERITED = 5
 logger = logging.getLogger("pcsearch")
 
 
@@ -35,77 +36,116 @@ def run(
     baselines: str | None = None,
     timeout: float | None = None,
     seed: int | None = None,
+    objective: Objective | None = None,
+    start_from: str | None = None,
+    nested: bool = False,
     pretrain_data: DataLike | None = None,
     pretrained: Sequence[str | Path] = (),
     device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
     weights: str | Path | None = None,
     root: str | Path = STUDIES,
-    on_progress: "Callable[[Progress], None] | None" = None,
+    storage: str | None = None,
+    on_progress: Listener | None = None,
 ) -> Study:
     """Search until the study holds `trials` searched trials. None means the study's own setting."""
-    root, source = Path(root), as_data(data) if data else Data()
-    if study is None or not (study_folder(study, root) / DATABASE).exists():
-        source = rules.with_default_path(source, root)
-    folder = study_folder(study or rules.default_name(source), root)
-    existing = Study(folder) if (folder / DATABASE).exists() else None
-
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    shelf = Shelf(Path(root), storage)
     pretraining = as_data(pretrain_data) if pretrain_data else None
-    asked = {
+    asked: dict[str, Any] = {
         "space": load_space(space) if space else None,
         "effort": effort,
         "seed": seed,
+        "objective": objective,
         "pretrain_data": pretraining and pretraining.changed(path=pretraining.path.resolve()),
         "pretrained": sorted(Path(path).resolve() for path in pretrained) or None,
     }
     if baselines:
         select_baselines(baselines, "full")
+    name, existing, dataset = _find(shelf, study, as_data(data) if data else Data(), asked)
     if existing:
-        rules.refuse_conflicts(existing, **asked)
-        source = existing.settings.data.changed(**rules.given_options(source))
-    dataset = load(source, seed=existing.settings.seed if existing else seed or 0)
-    if existing:
-        rules.refuse_changed_data(existing, dataset)
+        _refuse_more_after_unlock(existing, trials)
+    elif start_from:
+        asked["inherited"] = _best_points(shelf.open(start_from))
 
     # Only now, so that bad input is refused without the wait for torch.
-    from pcsearch.search.runner import Runner
+    from pcsearch.search.crew import Crew
+    from pcsearch.search.nested import run_nested
     from pcsearch.search.starts import Starts
     from pcsearch.training.engine import Engine
 
     weights = weights or (existing.settings.weights if existing else None)
     engine = Engine.start(device, weights)
     own = dict(existing.settings) if existing else _defaults(engine.runtime.default_effort)
-    own |= {name: value for name, value in asked.items() if value is not None}
-    own |= rules.findings(dataset) | {"weights": weights and Path(weights).resolve()}
+    own |= findings(dataset) if existing is None else {"data": findings(dataset)["data"]}
+    own |= {key: value for key, value in asked.items() if value is not None}
+    own["weights"] = weights and Path(weights).resolve()
     settings = _with_baselines(Settings(**own), baselines or ("none" if existing else "default"))
+    Starts(engine, settings, shelf.root).verify(dataset, searching=trials > 0)
 
-    starts = Starts(engine, settings, dataset, root)
-    chosen = [all_baselines()[name] for name in settings.baselines]
-    starts.check(chosen)
-    needed = [baseline.recipe for baseline in chosen]
-    for candidate in needed + [all_baselines()["I+D+D+M"].recipe] * (trials > 0):
-        engine.layers(candidate, len(dataset.classes))
-
-    with _sole_use(folder):
-        opened = Study(folder) if existing else _create(folder, settings, dataset)
-        opened.update(settings)
-        logger.info(
-            f"{'Resuming' if existing else 'Starting'} the study {opened.name!r} at "
-            f"{settings.effort} effort on {engine.runtime}."
-        )
-        Runner(
-            opened, dataset, engine, starts, trials=trials, timeout=timeout, on_progress=on_progress
-        ).run()
+    opened = existing or _create(shelf, name, settings, dataset)
+    opened.update(settings)
+    logger.info(
+        f"{'Resuming' if existing else 'Starting'} the study {opened.name!r} at "
+        f"{settings.effort} effort on {engine.runtime}."
+    )
+    crew = Crew(shelf, engine, device, workers, scheduler, deadline, on_progress)
+    finished = crew.finish(opened, dataset, trials)
+    if finished and nested:
+        finished = run_nested(crew, opened, dataset)
+    if not finished:
+        logger.info("The time is up. The same command goes on from here.")
     return opened
 
 
-def _defaults(effort: Effort) -> dict[str, object]:
+def _find(
+    shelf: Shelf, name: str | None, source: Data, asked: Mapping[str, Any]
+) -> tuple[str, Study | None, Dataset]:
+    """The study's name, the study if it exists and may be resumed, and its data."""
+    existing = shelf.find(name) if name else None
+    if existing is None:
+        source = with_default_path(source, shelf.root)
+        existing = shelf.find(name or default_name(source))
+    if existing is None:
+        dataset = load(source, seed=asked["seed"] or 0)
+        existing = None if name else shelf.left_behind(dataset)
+        if existing is None:
+            return name or default_name(source), None, dataset
+    refuse_conflicts(existing, asked)
+    dataset = load(existing.settings.data.changed(**source.given()), seed=existing.settings.seed)
+    refuse_changed_data(existing, dataset)
+    return existing.name, existing, dataset
+
+
+def _refuse_more_after_unlock(study: Study, trials: int) -> None:
+    if "test" in study.outcomes() and trials > sum(trial.counted for trial in study.trials()):
+        raise InputError(
+            f"The test set of {study.name!r} has been unlocked, so more trials would be chosen by "
+            "someone who has seen it. Start another study with --study NAME."
+        )
+
+
+def _best_points(study: Study) -> list[Params]:
+    space, effort = study.settings.space, study.settings.effort
+    best = ranked(trial for trial in study.trials() if trial.searched)[:INHERITED]
+    if not best:
+        raise InputError(f"--start-from: no searched trial of {study.name!r} has finished.")
+    return [space.fixed_values(effort) | trial.stored.params for trial in best]
+
+
+def _defaults(effort: Effort) -> dict[str, Any]:
     return {
         "space": load_space("default"),
         "effort": effort,
         "seed": 0,
+        "objective": "f1",
+        "inherited": [],
         "baselines": [],
         "pretrain_data": None,
         "pretrained": [],
+        "outer_fold": None,
+        "versions": versions(),
     }
 
 
@@ -121,28 +161,15 @@ def _with_baselines(settings: Settings, selection: str) -> Settings:
     return settings.changed(baselines=names)
 
 
-@contextmanager
-def _sole_use(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / "run.lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another `pcsearch run` is working on {folder.name!r}. Wait for it, or stop it."
-        ) from None
-    with lock:
-        yield
-
-
-def _create(folder: Path, settings: Settings, dataset: Dataset) -> Study:
-    assert dataset.folds is not None
-    if (folder / DATABASE).exists():
-        raise InputError(f"Another run has just created {folder.name!r}. Run this command again.")
-    header = ("image", "label", "group_id", "fold")
-    labels = [dataset.classes[label] for label in dataset.labels]
-    rows = list(
-        zip(dataset.names, labels, dataset.groups.tolist(), dataset.folds.tolist(), strict=True)
-    )
-    write_csv(folder / "folds.csv", [header, *rows])
-    images = [dict(zip(header, row, strict=True), position=at) for at, row in enumerate(rows)]
-    return Study.create(folder, settings, rules.stored_distributions(settings), images)
+def _create(shelf: Shelf, name: str, settings: Settings, dataset: Dataset) -> Study:
+    study = Study.create(shelf.database(name), name, shelf.folder(name), settings, dataset)
+    # Another run may have created it a moment ago, on other terms.
+    terms = ("space", "effort", "seed", "objective", "inherited", "pretrain_data", "pretrained")
+    refuse_conflicts(study, {term: getattr(settings, term) for term in terms})
+    refuse_changed_data(study, dataset)
+    if shelf.storage is None:
+        images = study.images
+        labels = [settings.classes[label] for label in images.labels]
+        rows = zip(images.names, labels, images.groups, images.folds, strict=True)
+        write_csv(study.folder / "folds.csv", [("image", "label", "group_id", "fold"), *rows])
+    return study

@@ -4,10 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pcsearch.search.trials import Trial
+
 MIN_COMPLETE = 6
 LEADERS = 3
 MARGIN = 1.5
 _LEAST_NOISE = 0.01
+
+
+def rivals_of(trial: Trial, trials: Sequence[Trial], objective: str) -> list[list[float]]:
+    """The fold scores that this trial must keep up with. None, if it is never pruned."""
+    if trial.blind or not trial.searched:
+        return []
+    return [
+        other.scores.fold_f1
+        for other in trials
+        if other.searched and other.complete and other.scores.skilled
+        if objective == "f1" or other.inference_gflop <= trial.inference_gflop
+    ]
 
 
 def should_prune(folds: Sequence[float], complete: Sequence[Sequence[float]]) -> bool:

@@ -4,9 +4,9 @@ TPE runs on an in-memory copy of the searched trials. Baselines therefore never 
 that are repeats or over budget leave no trace in the study, and a search depends only on its seed.
 """
 
-import itertools
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import optuna
@@ -15,59 +15,103 @@ from optuna.trial import TrialState
 
 from pcsearch.candidate import Candidate, Effort
 from pcsearch.models.networks import training_gflop
+from pcsearch.search.settings import Objective, Settings
 from pcsearch.search.space import Params, Space
-from pcsearch.search.trials import Trial, searched_study
+from pcsearch.search.trials import Trial, ranked, searched_study
 
-RANDOM_TRIALS = 18
+BLIND_TRIALS = 18
 COST_WEIGHT = 1.0
+_REMEMBERED = 200
+_BEST_REMEMBERED = 25
 _TPE_ATTEMPTS = 8
 _RANDOM_ATTEMPTS = 1000
 
 
+@dataclass
 class Sampler:
-    def __init__(self, space: Space, *, effort: Effort, seed: int, classes: int) -> None:
-        self._space, self._effort, self._seed, self._classes = space, effort, seed, classes
-        self._distributions = space.distributions(effort)
+    """First the `inherited` points, then a blind start that looks at no score, then TPE."""
+
+    space: Space
+    effort: Effort
+    seed: int
+    classes: int
+    objective: Objective = "f1"
+    inherited: Sequence[Params] = ()
+
+    def __post_init__(self) -> None:
+        self._distributions = self.space.distributions(self.effort)
+
+    @classmethod
+    def of(cls, s: Settings) -> "Sampler":
+        return cls(s.space, s.effort, s.seed, len(s.classes), s.objective, s.inherited)
+
+    def is_blind(self, position: int) -> bool:
+        return 0 <= position - len(self.inherited) < BLIND_TRIALS
 
     def propose(self, searched: Sequence[Trial]) -> tuple[Candidate, Params] | None:
         """A candidate that is new and within budget, or None if the space has no more."""
-        tried = [trial.candidate for trial in searched]
-        limit = self._space.budget(self._effort).max_gflop
+        limit = self.space.budget(self.effort).max_gflop
         for candidate, params in self._draws(searched):
-            affordable = limit is None or training_gflop(candidate, self._classes) <= limit
-            if affordable and candidate not in tried:
+            affordable = limit is None or training_gflop(candidate, self.classes) <= limit
+            if affordable and all(params != trial.stored.params for trial in searched):
                 return candidate, params
         return None
 
     def _draws(self, searched: Sequence[Trial]) -> Iterator[tuple[Candidate, Params]]:
-        seed = int(np.random.default_rng([self._seed, len(searched)]).integers(2**32))
-        if len(searched) >= RANDOM_TRIALS:
-            study = searched_study(searched, self._distributions, f1_per_gflop=_price(searched))
-            with warnings.catch_warnings(action="ignore"):
-                study.sampler = optuna.samplers.TPESampler(
-                    seed=seed, multivariate=True, group=True, constant_liar=False
-                )
-            for _ in range(_TPE_ATTEMPTS):
-                trial = study.ask()
-                yield self.candidate(trial, {})
-                # Refused: count it among the worst, so that the next draw moves away.
-                study.tell(trial, state=TrialState.PRUNED)
+        position = len(searched)
+        seed = int(np.random.default_rng([self.seed, position]).integers(2**32))
         study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
-        if len(searched) < RANDOM_TRIALS:
-            # The random start walks through the stage pairs, so that each is tried.
-            pairs = list(itertools.product(self._space.stage2.block, self._space.stage3.block))
-            fixed = dict(zip(("stage2", "stage3"), pairs[len(searched) % len(pairs)], strict=True))
+        if position < len(self.inherited):
+            yield self.candidate(study.ask(), self.inherited[position])
+        elif self.is_blind(position):
+            openings = self.space.openings()
+            fixed = openings[(position - len(self.inherited)) % len(openings)]
             yield from (self.candidate(study.ask(), fixed) for _ in range(_RANDOM_ATTEMPTS))
+        else:
+            yield from self._guided_draws(searched, seed)
         yield from (self.candidate(study.ask(), {}) for _ in range(_RANDOM_ATTEMPTS))
 
+    def _guided_draws(
+        self, searched: Sequence[Trial], seed: int
+    ) -> Iterator[tuple[Candidate, Params]]:
+        price = _price(searched)
+        # A bounded history keeps a proposal's cost flat. TPE gives old trials little weight anyway.
+        best = set(ranked(searched)[:_BEST_REMEMBERED])
+        study = searched_study(
+            [trial for trial in searched[:-_REMEMBERED] if trial in best]
+            + list(searched[-_REMEMBERED:]),
+            self._distributions,
+            objective=self.objective,
+            charge=lambda trial: price * trial.gflop + (not trial.scores.skilled),
+        )
+        with warnings.catch_warnings(action="ignore"):
+            study.sampler = optuna.samplers.TPESampler(
+                seed=seed, multivariate=True, group=True, constant_liar=False
+            )
+        for _ in range(_TPE_ATTEMPTS):
+            trial = study.ask()
+            yield self.candidate(trial, {})
+            # Refused: count it among the worst, so that the next draw moves away.
+            study.tell(trial, state=TrialState.PRUNED)
+
     def candidate(self, trial: optuna.Trial, fixed: Params) -> tuple[Candidate, Params]:
+        """`fixed` values are used where this space has them, and the rest are drawn."""
         params: Params = {}
 
         def pick(name: str) -> object:
-            params[name] = fixed.get(name) or _suggest(trial, name, self._distributions[name])
+            distribution = self._distributions[name]
+            usable = name in fixed and _holds(distribution, fixed[name])
+            params[name] = fixed[name] if usable else _suggest(trial, name, distribution)
             return params[name]
 
-        return self._space.candidate(pick, effort=self._effort, seed=self._seed), params
+        return self.space.candidate(pick, effort=self.effort, seed=self.seed), params
+
+
+def _holds(distribution: BaseDistribution, value: object) -> bool:
+    try:
+        return distribution._contains(distribution.to_internal_repr(value))
+    except ValueError:
+        return False
 
 
 def _price(searched: Sequence[Trial]) -> float:
@@ -77,8 +121,8 @@ def _price(searched: Sequence[Trial]) -> float:
     The leaderboard knows nothing of this.
     """
     scores = [trial.scores.f1 for trial in searched if trial.complete]
-    typical = np.mean([trial.gflop for trial in searched[:RANDOM_TRIALS]])
-    return float(COST_WEIGHT * np.std(scores) / typical) if scores else 0.0
+    typical = np.mean([trial.gflop for trial in searched if trial.blind])
+    return float(COST_WEIGHT * np.std(scores) / typical) if scores and typical else 0.0
 
 
 def _suggest(trial: optuna.Trial, name: str, distribution: BaseDistribution) -> object:

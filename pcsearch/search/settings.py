@@ -1,67 +1,61 @@
-"""Reconciling what a `run` asks for with what its study already holds."""
+"""What a study was started with, and what it found in its data."""
 
-import re
+import platform
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
-from pcsearch.data import columns
+from pcsearch.candidate import Effort, Seed
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.demo import demo_data
 from pcsearch.data.source import Data
-from pcsearch.errors import InputError, listing
+from pcsearch.documents import Document
 from pcsearch.search.baselines import all_baselines
-from pcsearch.search.storage import Settings, Study
+from pcsearch.search.space import Params, Space
 from pcsearch.training.metrics import no_skill_f1
 
-_VAGUE_NAMES = ("search", "train", "training", "images", "labels", "dataset")
+Objective = Literal["f1", "f1+cost"]
+_LIBRARIES = ("pcsearch", "torch", "timm", "optuna", "scikit-learn", "numpy")
 
 
-def given_options(data: Data) -> dict[str, Any]:
-    return {name: value for name, value in data if value and name in data.model_fields_set}
+class Settings(Document):
+    """`outer_fold` marks an inner search of a nested study, which never sees that fold."""
 
+    data: Data
+    space: Space
+    effort: Effort
+    seed: Seed
+    objective: Objective
+    inherited: list[Params]
+    baselines: list[str]
+    pretrain_data: Data | None
+    pretrained: list[Path]
+    weights: Path | None
+    outer_fold: int | None
+    fingerprint: dict[str, str]
+    description: str
+    check: dict[str, Any]
+    classes: list[str]
+    positive: str | None
+    folds: int
+    no_skill_f1: float
+    synthetic: bool
+    versions: dict[str, str]
 
-def with_default_path(data: Data, root: Path) -> Data:
-    """Without a path: ./data, or failing that the demo set."""
-    if "path" in data.model_fields_set or data.path.exists():
-        return data
-    return demo_data(root / "_demo").changed(**given_options(data))
+    @property
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else self.classes.index(self.positive)
 
-
-def default_name(data: Data) -> str:
-    path = data.path.resolve()
-    stem = path.stem if path.is_file() else path.name
-    words = [path.parent.name, stem] if stem.lower() in _VAGUE_NAMES else [stem]
-    for column, value in sorted(data.where.items()):
-        plain = columns.find_column([column], columns.MAGNIFICATION)
-        words.append(columns.cell_key(column, value) if plain else f"{column}={value}")
-    if data.label:
-        words.append(data.label)
-    name = re.sub(r"[^\w.+=-]+", "-", "-".join(words).lower()).lstrip("_.+=-")
-    return name[-100:].lstrip("_.+=-") or "study"
-
-
-def refuse_conflicts(study: Study, **asked: object) -> None:
-    for name, value in asked.items():
-        own = getattr(study.settings, name)
-        if value is not None and value != own:
-            flag = "--" + name.replace("_", "-")
-            was = f" ({own})" if isinstance(own, str | int) else ""
-            raise InputError(
-                f"The study {study.name!r} was started with another {flag}{was}, and its scores "
-                f"must stay comparable. Drop {flag} to resume, or start another with --study NAME."
-            )
-
-
-def refuse_changed_data(study: Study, dataset: Dataset) -> None:
-    now = dataset.fingerprint()
-    if changed := [part for part, was in study.settings.fingerprint.items() if now[part] != was]:
-        raise InputError(
-            f"The data differs from that of the study {study.name!r} in its {listing(changed)}.\n"
-            f"  The study has: {study.settings.description}\n  Found now: {dataset}\n"
-            "Restore the data and its options, or start another study with --study NAME."
-        )
+    def distributions(self) -> dict[str, BaseDistribution]:
+        """The space's own, with room for every baseline: Optuna lets no choice be added later."""
+        distributions = self.space.distributions(self.effort)
+        for name, distribution in distributions.items():
+            if isinstance(distribution, CategoricalDistribution):
+                others = [b.params()[name] for b in all_baselines().values() if name in b.params()]
+                choices = dict.fromkeys([*distribution.choices, *others])
+                distributions[name] = CategoricalDistribution(list(choices))
+        return distributions
 
 
 def findings(dataset: Dataset) -> dict[str, Any]:
@@ -72,6 +66,7 @@ def findings(dataset: Dataset) -> dict[str, Any]:
         "data": dataset.source.changed(path=dataset.source.path.resolve()),
         "fingerprint": dataset.fingerprint(),
         "description": str(dataset),
+        "check": {key: value for key, value in dataset.summary().items() if key != "folds"},
         "classes": dataset.classes,
         "positive": dataset.positive,
         "folds": len(scored),
@@ -80,12 +75,5 @@ def findings(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def stored_distributions(settings: Settings) -> dict[str, BaseDistribution]:
-    """The space's own, with room for every baseline: Optuna lets no choice be added later."""
-    distributions = settings.space.distributions(settings.effort)
-    for name, distribution in distributions.items():
-        if isinstance(distribution, CategoricalDistribution):
-            others = [b.params()[name] for b in all_baselines().values() if name in b.params()]
-            choices = dict.fromkeys([*distribution.choices, *others])
-            distributions[name] = CategoricalDistribution(list(choices))
-    return distributions
+def versions() -> dict[str, str]:
+    return {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}

@@ -1,5 +1,6 @@
 """A search space: its YAML form, and the Candidate that a point in it stands for."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
@@ -147,15 +148,25 @@ class Space(Document):
         }
         return {name: found for name, found in every.items() if not found.single()}
 
+    def fixed_values(self, effort: c.Effort) -> Params:
+        varying = self.distributions(effort)
+        return {
+            name: only.low if isinstance(only, Range) else only[0]
+            for name, only in self.dimensions(effort).items()
+            if name not in varying
+        }
+
+    def openings(self) -> list[Params]:
+        """What the first trials walk through, so that every kind of network is tried."""
+        pairs = itertools.product(self.stage2.block, self.stage3.block)
+        return [{"stage2": second, "stage3": third} for second, third in pairs]
+
     def candidate(self, pick: Callable[[str], Any], *, effort: c.Effort, seed: int) -> c.Candidate:
         """`pick` is asked only for dimensions that vary and that bear on this candidate."""
-        dimensions, varying = self.dimensions(effort), self.distributions(effort)
+        fixed = self.fixed_values(effort)
 
         def value(name: str) -> Any:
-            if name in varying:
-                return pick(name)
-            only = dimensions[name]
-            return only.low if isinstance(only, Range) else only[0]
+            return fixed[name] if name in fixed else pick(name)
 
         def stage(name: str) -> c.Stage:
             block = value(name)

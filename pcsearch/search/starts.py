@@ -8,36 +8,28 @@ from pathlib import Path
 from filelock import FileLock
 
 from pcsearch.candidate import Candidate
-from pcsearch.data.checking import load
+from pcsearch.data.checking import check
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.overlap import Seen
 from pcsearch.errors import InputError, TrainingError, count_of
 from pcsearch.models.saved import fits, read_card, starting_from
-from pcsearch.search.baselines import Baseline
-from pcsearch.search.storage import Settings
+from pcsearch.search.agenda import FINALISTS
+from pcsearch.search.baselines import Baseline, all_baselines
+from pcsearch.search.settings import Settings
+from pcsearch.search.trials import Trial
 from pcsearch.training.engine import Engine
 from pcsearch.training.jobs import refuse_overlap
 from pcsearch.training.pretraining import SCHEDULES, Pretraining, about
 
-FINALISTS = 3
 logger = logging.getLogger("pcsearch")
 
 
 class Starts:
-    def __init__(self, engine: Engine, settings: Settings, dataset: Dataset, root: Path) -> None:
+    def __init__(self, engine: Engine, settings: Settings, root: Path) -> None:
         self._engine, self._settings = engine, settings
         self._kept = root / "_pretrained"
-        self._data = None
-        for folder in settings.pretrained:
-            read_card(folder)
-            refuse_overlap(Seen.load(folder), dataset)
-        if settings.pretrain_data:
-            self._data = load(settings.pretrain_data, purpose="train")
-            refuse_overlap(Seen.of(self._data), dataset)
-
-    @property
-    def finalists(self) -> int:
-        return FINALISTS if self._data else 0
+        source = settings.pretrain_data
+        self._data = check(source, purpose="train") if source else None
 
     def of_baseline(self, baseline: Baseline) -> Candidate:
         """At the study's effort, from the user's own weights if some fit."""
@@ -64,7 +56,18 @@ class Starts:
             (folder for folder in self._settings.pretrained if fits(folder, candidate)), None
         )
 
-    def check(self, baselines: Sequence[Baseline]) -> None:
+    def verify(self, dataset: Dataset, *, searching: bool) -> None:
+        """Raise now for weights that are missing, that fit nothing, or that saw these images."""
+        settings = self._settings
+        for folder in settings.pretrained:
+            read_card(folder)
+            refuse_overlap(Seen.load(folder), dataset)
+        if self._data:
+            refuse_overlap(Seen.of(self._data.require_usable()), dataset)
+        baselines = [all_baselines()[name] for name in settings.baselines]
+        needed = [baseline.recipe for baseline in baselines]
+        for candidate in needed + [all_baselines()["I+D+D+M"].recipe] * searching:
+            self._engine.layers(candidate, len(settings.classes))
         for folder in self._settings.pretrained:
             if not any(fits(folder, self.of_baseline(baseline)) for baseline in baselines):
                 raise InputError(
@@ -85,11 +88,19 @@ class Starts:
                 f"the end. The weights are kept in {self._kept}."
             )
 
+    def is_pretrained_here(self, trial: Trial) -> bool:
+        if trial.baseline:
+            return self.pretrains(all_baselines()[trial.baseline])
+        return trial.rescored is not None
+
     def pretrained(self, candidate: Candidate) -> Candidate:
         job = self._job(candidate)
         self._kept.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._kept / f"{job.name}.lock"):
-            job.run(self._kept / job.name)
+        try:
+            with FileLock(self._kept / f"{job.name}.lock"):
+                job.run(self._kept / job.name)
+        except TrainingError as error:
+            raise TrainingError(f"In pre-training: {error}") from None
         return starting_from(candidate, self._kept / job.name)
 
     def _job(self, candidate: Candidate) -> Pretraining:

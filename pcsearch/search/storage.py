@@ -1,218 +1,284 @@
-"""A study's SQLite database: Optuna's tables, with ours beside them."""
+"""One study in its database: reading it, and the few writes that workers make."""
 
-import re
 import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import optuna
 import sqlalchemy as sql
-from optuna.distributions import BaseDistribution, distribution_to_json, json_to_distribution
+from optuna.distributions import (
+    BaseDistribution,
+    FloatDistribution,
+    distribution_to_json,
+    json_to_distribution,
+)
+from optuna.exceptions import DuplicatedStudyError, UpdateFinishedTrialError
 from optuna.storages import RDBStorage
 from optuna.trial import TrialState
 
-from pcsearch.candidate import Candidate, Effort, Seed
-from pcsearch.data.source import Data
-from pcsearch.documents import Document
-from pcsearch.errors import InputError, choices_hint, listing
-from pcsearch.files import replacing
-from pcsearch.search.space import Params, Space
-from pcsearch.search.trials import CANDIDATE_KEY, Trial, winner
+from pcsearch.candidate import Candidate
+from pcsearch.data.dataset import Dataset
+from pcsearch.errors import InputError
+from pcsearch.search.claims import ClaimLostError, Claims
+from pcsearch.search.database import Database
+from pcsearch.search.schema import FOLDS, IMAGES, STUDIES, TABLES
+from pcsearch.search.settings import Settings
+from pcsearch.search.space import Params
+from pcsearch.search.trials import CANDIDATE_KEY, SLOT_KEY, Trial, directions, winner
 from pcsearch.training.metrics import metric_name
 from pcsearch.training.scores import FoldResult, Scores
 
-STUDIES = Path("studies")
-DATABASE = "study.db"
-_SETTINGS_KEY = "pcsearch:settings"
-_DISTRIBUTIONS_KEY = "pcsearch:distributions"
+if TYPE_CHECKING:
+    import pandas as pd
 
-_TABLES = sql.MetaData()
-IMAGES = sql.Table(
-    "pcsearch_images",
-    _TABLES,
-    sql.Column("position", sql.Integer, primary_key=True, autoincrement=False),
-    sql.Column("image", sql.Text, nullable=False),
-    sql.Column("label", sql.Text, nullable=False),
-    sql.Column("group_id", sql.Integer, nullable=False),
-    sql.Column("fold", sql.Integer, nullable=False),
-)
-FOLDS = sql.Table(
-    "pcsearch_folds",
-    _TABLES,
-    sql.Column("trial", sql.Integer, primary_key=True),
-    sql.Column("fold", sql.Integer, primary_key=True),
-    sql.Column("probabilities", sql.JSON, nullable=False),
-    sql.Column("metrics", sql.JSON, nullable=False),
-    sql.Column("training_images", sql.Integer, nullable=False),
-    sql.Column("seconds", sql.Double, nullable=False),
-)
-
-optuna.logging.set_verbosity(optuna.logging.WARNING)
+INNER_MARK = "/without-fold-"
+_OUTCOME_KEY = "pcsearch:outcome:"
 
 
-class Settings(Document):
-    """What a study was started with, and what it found in its data."""
+@dataclass(frozen=True)
+class Images:
+    """The images that a study scores, in the order of its stored predictions."""
 
-    data: Data
-    space: Space
-    effort: Effort
-    seed: Seed
-    baselines: list[str]
-    pretrain_data: Data | None
-    pretrained: list[Path]
-    weights: Path | None
-    fingerprint: dict[str, str]
-    description: str
-    classes: list[str]
-    positive: str | None
-    folds: int
-    no_skill_f1: float
-    synthetic: bool
+    names: list[str]
+    digests: list[str]
+    labels: np.ndarray
+    groups: np.ndarray
+    folds: np.ndarray
+
+    def out_of_fold(self, scores: Scores) -> np.ndarray:
+        """Each image's probabilities from the model that did not train on it."""
+        probabilities = np.full((len(self.names), scores[0].probabilities.shape[1]), np.nan)
+        for result in scores:
+            probabilities[self.folds == result.fold] = result.probabilities
+        return probabilities
 
 
 class Study:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.name = folder, folder.name
-        try:
-            self.storage = _connect(folder / DATABASE)
-            self._id = self.storage.get_all_studies()[0]._study_id
-            attributes = self.storage.get_study_system_attrs(self._id)
-            settings, distributions = attributes[_SETTINGS_KEY], attributes[_DISTRIBUTIONS_KEY]
-        except (sql.exc.DatabaseError, LookupError) as error:
-            raise InputError(
-                f"{folder / DATABASE} is not a readable pcsearch study ({error.args[0]}). Restore "
-                "it from a copy, or start another with --study NAME."
-            ) from None
-        self.settings = Settings.parse(settings, origin=f"The study {self.name!r}")
-        self._distributions = {k: json_to_distribution(v) for k, v in distributions.items()}
+    """`key` is its name in the database. `folder` takes the files that go with it."""
+
+    def __init__(self, database: Database, key: str, folder: Path) -> None:
+        self.database, self.key, self.folder, self.name = database, key, folder, folder.name
+        (row,) = database.execute(STUDIES.select().where(STUDIES.c.study == key))
+        self.settings = Settings.parse(row.settings, origin=f"The study {self.name!r}")
+        self._distributions = {k: json_to_distribution(v) for k, v in row.distributions.items()}
+        self.id = database.attempt(lambda: database.optuna.get_study_id_from_name(key))
+        # This wrapper reads a finished trial only once.
+        self._reader = optuna.storages.get_storage(database.optuna)
+        self._trials: list[Trial] = []
 
     @classmethod
     def create(
-        cls,
-        folder: Path,
-        settings: Settings,
-        distributions: dict[str, BaseDistribution],
-        images: list[dict[str, Any]],
+        cls, database: Database, key: str, folder: Path, settings: Settings, dataset: Dataset
     ) -> "Study":
-        # Built aside and moved in, so that a kill never leaves half a study.
-        with replacing(folder / DATABASE) as scratch:
-            storage = _connect(scratch)
-            study_id = storage.create_new_study([optuna.study.StudyDirection.MAXIMIZE], folder.name)
-            encoded = {name: distribution_to_json(d) for name, d in distributions.items()}
-            storage.set_study_system_attr(study_id, _DISTRIBUTIONS_KEY, encoded)
-            storage.set_study_system_attr(study_id, _SETTINGS_KEY, settings.model_dump(mode="json"))
-            with warnings.catch_warnings(action="ignore"):
-                named = optuna.load_study(study_name=folder.name, storage=storage)
-                named.set_metric_names([metric_name(settings.positive)])
-            storage.set_study_user_attr(study_id, "data", settings.description)
-            storage.set_study_user_attr(study_id, "effort", settings.effort)
-            _TABLES.create_all(storage.engine)
-            with storage.engine.begin() as connection:
+        """If another worker was first, its study is returned: check that it is the one meant."""
+        assert dataset.folds is not None
+        encoded = {name: distribution_to_json(d) for name, d in settings.distributions().items()}
+        own = {"study": key, "settings": settings.model_dump(mode="json"), "distributions": encoded}
+        images = [
+            {
+                "study": key,
+                "position": row,
+                "image": name,
+                "digest": dataset.images[row].digest,
+                "label": dataset.classes[dataset.labels[row]],
+                "group_id": int(dataset.groups[row]),
+                "fold": int(dataset.folds[row]),
+            }
+            for row, name in enumerate(dataset.names)
+        ]
+        pending = True
+
+        def write(connection: sql.Connection) -> None:
+            nonlocal pending
+            if pending:
+                for table in TABLES.sorted_tables:  # left by a study that the dashboard deleted
+                    connection.execute(table.delete().where(table.c.study == key))
+                connection.execute(STUDIES.insert(), own)
                 connection.execute(IMAGES.insert(), images)
-            storage.remove_session()
-            storage.engine.dispose()
-        return cls(folder)
+                pending = False
+
+        def create() -> None:
+            nonlocal pending
+            pending = True
+            with suppress(DuplicatedStudyError), database.joining(write) as storage:
+                storage.create_new_study(directions(settings.objective), key)
+
+        database.create_tables()
+        database.attempt(create)
+        if key not in database.names():
+            raise InputError(f"{database} has another program's study {key!r}. Pass --study NAME.")
+        study = cls(database, key, folder)
+        database.attempt(study._label_for_dashboard)
+        return study
+
+    def _label_for_dashboard(self) -> None:
+        study, settings = self.to_optuna(), self.settings
+        names = [metric_name(settings.positive), "GFLOP an image"]
+        with warnings.catch_warnings(action="ignore"):
+            study.set_metric_names(names[: len(study.directions)])
+        study.set_user_attr("data", settings.description)
+        study.set_user_attr("effort", settings.effort)
 
     def update(self, settings: Settings) -> None:
-        self.storage.set_study_system_attr(
-            self._id, _SETTINGS_KEY, settings.model_dump(mode="json")
+        if settings != self.settings:
+            change = STUDIES.update().values(settings=settings.model_dump(mode="json"))
+            self.database.execute(change.where(STUDIES.c.study == self.key))
+            self.settings = settings
+
+    @cached_property
+    def images(self) -> Images:
+        query = IMAGES.select().where(IMAGES.c.study == self.key).order_by(IMAGES.c.position)
+        rows = self.database.execute(query)
+        number = {name: index for index, name in enumerate(self.settings.classes)}
+        return Images(
+            [row.image for row in rows],
+            [row.digest for row in rows],
+            np.array([number[row.label] for row in rows]),
+            np.array([row.group_id for row in rows]),
+            np.array([row.fold for row in rows]),
         )
-        self.settings = settings
 
     def trials(self) -> list[Trial]:
-        stored = self.storage.get_all_trials(self._id, deepcopy=False)
-        trials = {trial.number: Trial(trial, Scores()) for trial in stored}
-        with self.storage.engine.connect() as connection:
-            for row in connection.execute(FOLDS.select().order_by(FOLDS.c.fold)):
-                # A running search may have added a trial since they were read.
-                if row.trial in trials:
-                    probabilities = np.array(row.probabilities)
-                    trials[row.trial].scores.append(
-                        FoldResult(
-                            row.fold, probabilities, row.metrics, row.training_images, row.seconds
-                        )
-                    )
-        return list(trials.values())
+        """As they are now, by number."""
+        stored = self.database.attempt(lambda: self._reader.get_all_trials(self.id, deepcopy=False))
+        known = len(self._trials)
+        running = [trial.number for trial in self._trials if trial.running]
+        wanted = (FOLDS.c.trial >= known) | FOLDS.c.trial.in_(running)
+        query = FOLDS.select().where(FOLDS.c.study == self.key, wanted).order_by(FOLDS.c.fold)
+        scores: dict[int, Scores] = defaultdict(Scores)
+        for row in self.database.execute(query):
+            probabilities = np.array(row.probabilities)
+            scores[row.trial].append(
+                FoldResult(row.fold, probabilities, row.metrics, row.training_images, row.seconds)
+            )
+        for number in running:
+            self._trials[number] = Trial(stored[number], scores[number])
+        self._trials += [Trial(trial, scores[trial.number]) for trial in stored[known:]]
+        return list(self._trials)
 
     def best(self) -> Trial | None:
         return winner(self.trials())
 
-    def start_trial(self, candidate: Candidate, params: Params, **attributes: Any) -> Trial:
-        """Written in one transaction: a trial seen without parameters blanks the dashboard."""
+    def to_optuna(self) -> optuna.Study:
+        return optuna.load_study(study_name=self.key, storage=self.database.optuna)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each trial, with columns such as `f1`, `params.dropout` and `metrics.auc`."""
+        import pandas as pd
+
+        return pd.json_normalize([trial.summary() for trial in self.trials()])
+
+    def outcomes(self) -> dict[str, Any]:
+        """Results that belong to no trial: those of nested folds and of the locked test set."""
+        found = self.database.attempt(lambda: self._reader.get_study_system_attrs(self.id))
+        return {k.removeprefix(_OUTCOME_KEY): v for k, v in found.items() if _OUTCOME_KEY in k}
+
+    def record(self, name: str, outcome: dict[str, Any]) -> None:
+        key = _OUTCOME_KEY + name
+        self.database.attempt(lambda: self._reader.set_study_system_attr(self.id, key, outcome))
+
+    def start_trial(
+        self, claims: Claims, slot: str, candidate: Candidate, params: Params, **attributes: Any
+    ) -> Trial | None:
+        """None if another worker has the slot.
+
+        Written in one transaction: a trial seen without parameters blanks the dashboard.
+        """
         shown = {name: value for name, value in params.items() if name in self._distributions}
-        # Optuna's `best_trial` passes over trials that break a constraint.
-        constraints = {"baseline": float("baseline" in attributes)}
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
             params=shown,
             distributions={
                 name: _holding(self._distributions[name], shown[name]) for name in shown
             },
-            user_attrs={
-                "network": str(candidate.network),
-                "pretrained": candidate.pretrained is not None,
-                **attributes,
-            },
-            system_attrs={CANDIDATE_KEY: candidate.model_dump(mode="json")},
-            constraints=constraints,
+            user_attrs={"network": str(candidate.network), **attributes},
+            system_attrs={CANDIDATE_KEY: candidate.model_dump(mode="json"), SLOT_KEY: slot},
+            # Optuna's `best_trial` passes over trials that break a constraint.
+            constraints={"baseline": float("baseline" in attributes)},
         )
         template.datetime_start = datetime.now()
-        trial_id = self.storage.create_new_trial(self._id, template)
-        return Trial(self.storage.get_trial(trial_id), Scores())
 
-    def add_fold(self, trial: Trial, result: FoldResult) -> None:
-        row = vars(result) | {"trial": trial.number, "probabilities": result.probabilities.tolist()}
-        with self.storage.engine.begin() as connection:
+        def start() -> None:
+            with self.database.joining(lambda connection: claims.take(connection, slot)) as storage:
+                storage.create_new_trial(self.id, template)
+
+        try:
+            self.database.attempt(start)
+        except sql.exc.IntegrityError:
+            return None
+        return next(trial for trial in reversed(self.trials()) if trial.slot == slot)
+
+    def set_candidate(self, claims: Claims, trial: Trial, candidate: Candidate) -> Trial:
+        content = candidate.model_dump(mode="json")
+        self._write(claims, lambda s: s.set_trial_system_attr(trial.id, CANDIDATE_KEY, content))
+        return self.trials()[trial.number]
+
+    def add_fold(self, claims: Claims, trial: Trial, result: FoldResult) -> Trial:
+        key = {"study": self.key, "trial": trial.number, "fold": result.fold}
+        row = vars(result) | key | {"probabilities": result.probabilities.tolist()}
+        longer = replace(trial, scores=Scores([*trial.scores, result]))
+
+        def insert(connection: sql.Connection) -> None:
+            # A connection can drop after the commit, and the write is then made again.
+            connection.execute(FOLDS.delete().filter_by(**key))
             connection.execute(FOLDS.insert(), row)
-        trial.scores.append(result)
-        self.storage.set_trial_intermediate_value(
-            trial.stored._trial_id, result.fold, trial.scores.f1
+
+        self._write(
+            claims,
+            lambda s: s.set_trial_intermediate_value(trial.id, result.fold, longer.scores.f1),
+            insert,
         )
+        return longer
 
-    def finish_trial(self, trial: Trial, state: TrialState, *, failure: str | None = None) -> None:
-        trial_id = trial.stored._trial_id
-        if failure:
-            self.storage.set_trial_user_attr(trial_id, "failure", failure)
-        self.storage.set_trial_user_attr(
-            trial_id, "fold_f1", [round(f, 4) for f in trial.scores.fold_f1]
-        )
-        self.storage.set_trial_state_values(trial_id, state, None if failure else [trial.value])
-        trial.stored = self.storage.get_trial(trial_id)
+    def finish_trial(
+        self, claims: Claims, trial: Trial, state: TrialState, *, failure: str | None = None
+    ) -> Trial:
+        def finish(storage: RDBStorage) -> None:
+            if failure:
+                storage.set_trial_user_attr(trial.id, "failure", failure)
+            elif not trial.scores.skilled:
+                marked = optuna.trial.create_trial(value=0, constraints={"no_skill": 1})
+                for key, value in marked.system_attrs.items():
+                    storage.set_trial_system_attr(trial.id, key, value)
+            rounded = [round(f1, 4) for f1 in trial.scores.fold_f1]
+            storage.set_trial_user_attr(trial.id, "fold_f1", rounded)
+            values = None if failure else trial.values(self.settings.objective)
+            storage.set_trial_state_values(trial.id, state, values)
 
+        self._write(claims, finish)
+        return self.trials()[trial.number]
 
-def study_folder(name: str, root: str | Path) -> Path:
-    if not re.fullmatch(r"[^\W_][\w.+=-]{0,99}", name):
-        raise InputError(
-            f"{name!r} cannot be a study's name. Use up to 100 letters, digits and . _ + = -, "
-            "starting with a letter or digit."
-        )
-    return Path(root) / name
+    def _write(
+        self,
+        claims: Claims,
+        write: Callable[[RDBStorage], object],
+        ours: Callable[[sql.Connection], None] | None = None,
+    ) -> None:
+        def first(connection: sql.Connection) -> None:
+            claims.confirm(connection)
+            if ours:
+                ours(connection)
 
+        def run() -> None:
+            with self.database.joining(first) as storage:
+                write(storage)
 
-def open_study(name: str | None = None, *, root: str | Path = STUDIES) -> Study:
-    """The named study, or the only one."""
-    present = sorted(file.parent.name for file in Path(root).glob(f"*/{DATABASE}"))
-    if not present:
-        raise InputError(f"There is no study in {root}/. Start one with `pcsearch run`.")
-    if name is None and len(present) > 1:
-        raise InputError(f"There are several studies: {listing(present)}. Name one with --study.")
-    if name is not None and name not in present:
-        raise InputError(f"There is no study {name!r}. {choices_hint(name, present)}")
-    return Study(Path(root) / (name or present[0]))
-
-
-def _connect(file: Path) -> RDBStorage:
-    url = sql.URL.create("sqlite", database=str(file.resolve()))
-    return RDBStorage(url.render_as_string(), engine_kwargs={"connect_args": {"timeout": 60}})
+        try:
+            self.database.attempt(run)
+        except UpdateFinishedTrialError:
+            raise ClaimLostError from None
 
 
 def _holding(distribution: BaseDistribution, value: Any) -> BaseDistribution:
     """A baseline's value may lie outside the searched range, which Optuna would refuse."""
-    if isinstance(
-        distribution, optuna.distributions.FloatDistribution
-    ) and not distribution._contains(value):
+    if isinstance(distribution, FloatDistribution) and not distribution._contains(value):
         low, high = min(distribution.low, value), max(distribution.high, value)
-        return optuna.distributions.FloatDistribution(low, high, log=distribution.log)
+        return FloatDistribution(low, high, log=distribution.log)
     return distribution

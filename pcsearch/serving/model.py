@@ -25,6 +25,7 @@ from pcsearch.models.weights import WEIGHTS_FILE, read_state
 from pcsearch.serving.predictions import Predictions
 from pcsearch.training.devices import Runtime
 from pcsearch.training.metrics import metric_name, no_skill_f1, score
+from pcsearch.training.resampling import Resampler
 
 _DECODED_AT_ONCE = 128
 logger = logging.getLogger("pcsearch")
@@ -98,8 +99,15 @@ class Model:
         index = None if positive is None else self.classes.index(positive)
         # A score of the disease class says nothing where no image has it.
         positive = positive if index in labels.tolist() else None
+        scores = score(labels, probabilities, positive=index)
+        resampler = Resampler(labels, dataset.groups[rows], len(self.classes), index)
+        resampled = resampler.f1(probabilities.argmax(1), resampler.draw(seed=0))
+        low, high = resampler.interval(scores["f1"] or 0.0, resampled)
         return {
-            **score(labels, probabilities, positive=index),
+            **scores,
+            "low": low,
+            "high": high,
+            "reliable": resampler.reliable,
             "metric": metric_name(positive),
             "no_skill_f1": no_skill_f1([labels], positive=index),
             "images": len(rows),

@@ -1,6 +1,7 @@
 """Choosing a device and the arithmetic that is fastest on it."""
 
 import ctypes
+import gc
 import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -53,6 +54,14 @@ class Runtime:
         with torch.random.fork_rng(devices=cards):
             yield
 
+    def release_memory(self) -> None:
+        """Give back what a failed candidate held."""
+        gc.collect()
+        if self.device.type == "cuda":
+            torch.cuda.empty_cache()
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
+
     def __str__(self) -> str:
         name = (
             torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device
@@ -72,6 +81,13 @@ def out_of_memory_as_failure() -> Iterator[None]:
         raise TrainingError(
             "Ran out of memory. Use a smaller batch_size, or a narrower network."
         ) from None
+
+
+def worker_devices(name: str, workers: int | None) -> list[str]:
+    """A device for each worker. By default there is one worker for each visible GPU."""
+    cards = torch.cuda.device_count() if name in ("auto", "cuda") else 0
+    devices = [f"cuda:{number}" for number in range(cards)] or [name]
+    return [devices[number % len(devices)] for number in range(workers or len(devices))]
 
 
 def _device(name: str) -> torch.device:

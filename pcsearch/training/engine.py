@@ -43,8 +43,9 @@ class Engine:
         if candidate.pretrained:
             self.weights.add(candidate.pretrained)
         layers = network_layers(candidate, classes)
-        for name in {layer.origin.weights for layer in layers if layer.origin}:
-            self.weights.state(name)
+        for layer in layers:
+            if layer.origin:
+                self.frozen_module(layer)
         return layers
 
     def new_module(self, layer: Layer) -> nn.Module:

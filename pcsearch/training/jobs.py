@@ -30,28 +30,34 @@ def cross_validate(
     data: DataLike,
     *,
     protocol: Protocol = "folds",
+    repeats: int | None = None,
     pretrained: str | Path | None = None,
     device: str = "auto",
     weights: str | Path | None = None,
 ) -> Scores:
-    """Score a config as a trial is scored, or on the 2025 paper's nine hold-outs."""
+    """Score a config as a trial is scored, or on the 2025 paper's nine hold-outs.
+
+    With `repeats`, that many times on fresh splits and seeds, none of which a search has used.
+    """
     candidate = as_candidate(config, pretrained)
     dataset = load(data, seed=candidate.seed)
-    return score_candidate(Engine.start(device, weights), candidate, dataset, protocol)
+    return score_candidate(Engine.start(device, weights), candidate, dataset, protocol, repeats)
 
 
 def score_candidate(
-    engine: Engine, candidate: Candidate, dataset: Dataset, protocol: Protocol
+    engine: Engine, candidate: Candidate, dataset: Dataset, protocol: Protocol, repeats: int | None
 ) -> Scores:
     if seen := _seen_in_pretraining(engine, candidate):
         refuse_overlap(seen, dataset)
-    splits = None
-    if protocol == "holdout":
-        splits = repeated_hold_outs(dataset.labels, dataset.groups, candidate.seed)
+    fresh = np.random.default_rng(candidate.seed).integers(2**32, size=repeats or 0).tolist()
     scores = Scores()
-    for result in score_folds(engine, candidate, dataset, splits=splits):
-        scores.append(result)
-        logger.info(f"{candidate.network}, split {len(scores)}: F1 {result.metrics['f1']:.3f}")
+    for seed in fresh or [candidate.seed]:
+        own, splits = dataset.refolded(seed) if fresh else dataset, None
+        if protocol == "holdout":
+            splits = repeated_hold_outs(dataset.labels, dataset.groups, seed)
+        for result in score_folds(engine, candidate.changed(seed=seed), own, splits=splits):
+            scores.append(result)
+            logger.info(f"{candidate.network}, split {len(scores)}: F1 {result.metrics['f1']:.3f}")
     return scores
 
 

@@ -24,9 +24,14 @@ def f1_score(labels: np.ndarray, predicted: np.ndarray, *, positive: int | None)
     )
 
 
+def losses(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Each image's log-loss, from probabilities whose last two axes are images and classes."""
+    right = probabilities[..., np.arange(len(labels)), labels].astype(np.float64)
+    return -np.log(right.clip(_SMALLEST_PROBABILITY))
+
+
 def log_loss(labels: np.ndarray, probabilities: np.ndarray) -> float:
-    right = probabilities[np.arange(len(labels)), labels].astype(np.float64)
-    return float(-np.log(right.clip(_SMALLEST_PROBABILITY)).mean())
+    return float(losses(labels, probabilities).mean())
 
 
 def score(labels: np.ndarray, probabilities: np.ndarray, *, positive: int | None) -> Metrics:

@@ -41,6 +41,9 @@ class Scores(list[FoldResult]):
     def training_images(self) -> int:
         return round(fmean(fold.training_images for fold in self))
 
+    def repeat_f1(self, repeats: int) -> list[float]:
+        return [fmean(part) for part in np.array_split(self.fold_f1, repeats)]
+
     def mean(self, metric: str) -> float | None:
         return mean(fold.metrics[metric] for fold in self)
 
@@ -48,9 +51,18 @@ class Scores(list[FoldResult]):
         values = [value for fold in self if (value := fold.metrics[metric]) is not None]
         return stdev(values) if len(values) > 1 else None
 
-    def rank(self) -> tuple[float, float]:
+    @property
+    def skilled(self) -> bool:
+        """Whether the answers follow the labels at all. One fixed answer can have a high F1."""
+        defined = [mcc for fold in self if (mcc := fold.metrics["mcc"]) is not None]
+        if 2 * len(defined) > len(self):
+            return fmean(defined) > 0
+        # Most folds hold one class, and have no correlation of their own.
+        return len({answer for fold in self for answer in fold.probabilities.argmax(1)}) > 1
+
+    def rank(self) -> tuple[bool, float, float]:
         """Lower is better. Rounded, so that the order of a sum does not break a tie in F1."""
-        return -round(self.f1, 9), self.log_loss
+        return not self.skilled, -round(self.f1, 9), self.log_loss
 
     def summary(self) -> dict[str, Any]:
         names = list(self[0].metrics)

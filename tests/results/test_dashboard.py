@@ -28,7 +28,7 @@ def get(url):
 @pytest.mark.parametrize("plain", [False, True], ids=["ours", "optuna-dashboard"])
 def test_baselines_leave_axes_and_importances_alive(study, plain):
     if plain:
-        server = make_server("127.0.0.1", 0, optuna_dashboard.wsgi(study.storage))
+        server = make_server("127.0.0.1", 0, optuna_dashboard.wsgi(study.database.optuna))
     else:
         server = dashboard_server(study, port=0)
     assert server.server_address[0] == "127.0.0.1"

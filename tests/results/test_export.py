@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pcsearch
-from pcsearch.results.leaderboard import verdict
+from pcsearch.results.verdict import cautions
 from pcsearch.search.trials import ranked
 
 
@@ -19,8 +19,8 @@ def test_a_baseline_that_beats_the_trial_is_named(study):
     trials = study.trials()
     rival = ranked(trial for trial in trials if trial.baseline)[0]
     best, *_, worst = ranked(trial for trial in trials if trial.searched)
-    assert f"The baseline {rival.baseline} beats it" in " ".join(verdict(worst, trials, no_skill=0))
+    assert f"The baseline {rival.baseline} beats it" in " ".join(cautions(worst, trials))
     weak = [
         trial for trial in trials if trial.complete and trial.scores.rank() > best.scores.rank()
     ]
-    assert "beats it" not in " ".join(verdict(best, weak, no_skill=0))
+    assert "beats it" not in " ".join(cautions(best, weak))

@@ -7,15 +7,15 @@ import numpy as np
 import optuna
 import pytest
 import torch
-from filelock import FileLock
 
 import pcsearch
 from pcsearch import Data, InputError
-from pcsearch.search.sampler import RANDOM_TRIALS
-from pcsearch.search.settings import default_name
+from pcsearch.search.locations import default_name
+from pcsearch.search.sampler import BLIND_TRIALS
+from pcsearch.search.trials import ranked
 from pcsearch.training.loop import Trainer
 from pcsearch.training.metrics import f1_score
-from tests.helpers import TINY_SPACE
+from tests.helpers import TINY_SPACE, harsh_pruning, save, tissue
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_study_holds_distinct_trials_and_whole_baselines(study):
     counted = [trial for trial in trials if trial.counted]
     assert len({trial.candidate for trial in counted}) == len(counted) == 22
     assert all(trial.scores for trial in counted)
-    assert {trial.state.name for trial in counted} == {"COMPLETE", "PRUNED"}
+    assert {(t.blind, t.state.name) for t in counted} == {(True, "COMPLETE"), (False, "PRUNED")}
     pairs = {(t.stored.params["stage2"], t.stored.params["stage3"]) for t in counted}
     assert pairs == set(itertools.product("DMT", repeat=2))
     baselines = [trial for trial in trials if trial.baseline]
@@ -64,9 +64,12 @@ def test_plain_optuna_opens_the_study_and_passes_over_baselines(study):
     assert plain.best_value == pytest.approx(study.best().scores.f1)
 
 
-def test_neither_baselines_nor_an_interruption_change_the_search(study, run):
+@harsh_pruning()
+def test_neither_baselines_nor_stops_on_the_way_change_the_search(study, run):
+    run(trials=10)
+
     def stop(progress):
-        if progress.trial.number == RANDOM_TRIALS + 1 and len(progress.trial.scores) == 1:
+        if progress.trial.number == BLIND_TRIALS + 1 and len(progress.trial.scores) == 1:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -93,8 +96,34 @@ def test_conflicting_options_and_changed_data_are_refused_and_moved_data_is_not(
     assert run(moved, study="mine", trials=0).settings.data.path == moved.resolve()
     table = moved / "labels.csv"
     table.write_text(table.read_text().replace("000.png,normal", "000.png,cancer"))
-    with pytest.raises(InputError, match=r"differs.*labels"):
+    with pytest.raises(InputError, match=r"(?s)its labels.*Another label: normal/000.png"):
         run(moved, study="mine")
+    save(moved / "normal/001.png", tissue(999))
+    with pytest.raises(InputError, match=r"(?s)Other pixels: normal/001.png.*--start-from mine"):
+        run(moved, study="mine")
+    with pytest.raises(InputError, match="Another fold"):
+        run(Data(path=images, folds=3), study="mine")
+    Path("edited.yaml").write_text(TINY_SPACE.replace("dense_layers: [1, 2]", "dense_layers: 1"))
+    with pytest.raises(InputError, match=r"they differ in stage3\.dense_layers"):
+        run(study="mine", space="edited.yaml")
+
+
+def test_a_renamed_data_folder_finds_its_study(run, images):
+    run(shutil.copytree(images, "first"), trials=1)
+    study = run(Path("first").rename("second"), trials=1)
+    assert (study.name, study.settings.data.path.name, len(study.trials())) == (
+        "first",
+        "second",
+        1,
+    )
+
+
+def test_a_new_study_starts_from_an_old_ones_best_and_does_not_call_them_blind(study, run):
+    shutil.copytree(study.folder, "studies/old")
+    best = ranked(trial for trial in study.trials() if trial.searched)[:5]
+    trials = run(Data(path=study.settings.data.path, folds=2), trials=6, start_from="old").trials()
+    assert [trial.candidate for trial in trials[:5]] == [trial.candidate for trial in best]
+    assert [trial.blind for trial in trials] == [False] * 5 + [True]
 
 
 def test_a_failing_candidate_fails_alone_with_its_reason(run, monkeypatch):
@@ -128,12 +157,6 @@ def test_a_small_space_ends_when_it_is_used_up(run, space):
 
 def test_a_timeout_starts_no_more_trials(run):
     assert run(timeout=0).trials() == []
-
-
-def test_one_run_at_a_time(run):
-    folder = run(trials=0).folder
-    with FileLock(folder / "run.lock"), pytest.raises(InputError, match="Another"):
-        run()
 
 
 @pytest.mark.parametrize("name", ["../up", "/tmp/x", "a/b", ".", "a?b"])

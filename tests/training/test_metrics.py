@@ -39,9 +39,12 @@ def test_the_floor_is_always_answering_cancer():
     assert no_skill_f1([np.repeat([0, 1], [55, 42])], positive=0) == pytest.approx(110 / 152)
 
 
-def test_log_loss_breaks_a_tie_in_f1():
-    def scores(f1s, loss):
-        return Scores(FoldResult(0, np.eye(2), {"f1": f, "log_loss": loss}, 1, 0) for f in f1s)
+def test_skill_comes_before_f1_and_log_loss_breaks_a_tie():
+    def scores(f1s, loss, mcc=0.5):
+        return Scores(
+            FoldResult(0, np.eye(2), {"f1": f, "log_loss": loss, "mcc": mcc}, 1, 0) for f in f1s
+        )
 
     assert scores([0.3, 0.3], 0.4).rank() < scores([0.1 + 0.2, 0.1 + 0.2], 0.5).rank()
     assert scores([0.31, 0.3], 9).rank() < scores([0.3, 0.3], 0.1).rank()
+    assert scores([0.6, 0.6], 9).rank() < scores([0.72, 0.72], 0.1, mcc=0).rank()

@@ -1,0 +1,111 @@
+"""The command that searches."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+import pcsearch
+from pcsearch.cli import options
+from pcsearch.cli.interrupts import stopping_at_once
+from pcsearch.cli.output import print_all, suggest
+from pcsearch.errors import InputError
+
+
+@options.takes_data
+@stopping_at_once("Stopped. Every finished fold is saved: the same command goes on from here.")
+def run(
+    data: "pcsearch.Data" = None,  # type: ignore[assignment]
+    trials: Annotated[
+        int, Option(min=0, max=100_000, help="Searched trials that the study should hold.")
+    ] = 200,
+    study: Annotated[
+        str | None, Option(help="The study's name. [default: from the data, filter and label]")
+    ] = None,
+    space: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The search space. [default: default]")
+    ] = None,
+    effort: options.Effort = None,
+    baselines: Annotated[
+        str | None,
+        Option(help="default, all, none, or names and papers' years with commas between."),
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(min=0, metavar="SECONDS", help="Start no trial after this long.")
+    ] = None,
+    seed: Annotated[
+        int | None,
+        Option(min=0, max=2**32 - 1, help="Seeds folds, search and training. [default: 0]"),
+    ] = None,
+    objective: Annotated[
+        Literal["f1", "f1+cost"] | None,
+        Option(help="f1+cost also searches for cheap predictions. [default: f1]"),
+    ] = None,
+    start_from: Annotated[
+        str | None,
+        Option(metavar="STUDY", help="Begin a new study with this one's five best candidates."),
+    ] = None,
+    nested: Annotated[
+        bool, Option("--nested", help="Then search again without each fold, and score on it.")
+    ] = False,
+    each: options.Each = None,
+    pretrain_data: Annotated[
+        Path | None, Option(help="Pre-train the hybrids and the best trials on these images.")
+    ] = None,
+    pretrain_group: Annotated[
+        str | None, Option(metavar="COLUMN|none", help="As --group, for --pretrain-data.")
+    ] = None,
+    pretrained: Annotated[
+        list[Path] | None,
+        Option(help="Weights from `pcsearch pretrain`, for the baselines they fit. Repeatable."),
+    ] = None,
+    device: options.Device = "auto",
+    workers: Annotated[
+        int | None,
+        Option(min=1, max=256, help="Trials at a time. [default: one for each GPU, or one]"),
+    ] = None,
+    storage: options.Storage = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Place the workers on this Dask cluster.")
+    ] = None,
+    weights: options.Weights = None,
+) -> None:
+    """Search for the best network. The same command again resumes."""
+    from pcsearch.cli.progress import progress_display
+    from pcsearch.results.leaderboard import leaderboard
+    from pcsearch.search.locations import STUDIES, with_default_path
+
+    if pretrain_group and not pretrain_data:
+        raise InputError("--pretrain-group needs --pretrain-data.")
+    if each:
+        data = with_default_path(data, STUDIES).changed(where=data.where)
+    pretraining = pretrain_data and pcsearch.Data(path=pretrain_data, group=pretrain_group)
+    for value, part in options.each_in_turn(data, each).items():
+        with progress_display() as on_progress:
+            finished = pcsearch.run(
+                part,
+                trials=trials,
+                study=f"{study}-{value}" if study and each else study,
+                space=space,
+                effort=effort,
+                baselines=baselines,
+                timeout=timeout,
+                seed=seed,
+                objective=objective,
+                start_from=start_from,
+                nested=nested,
+                pretrain_data=pretraining,
+                pretrained=pretrained or (),
+                device=device,
+                workers=workers,
+                scheduler=scheduler,
+                storage=storage,
+                weights=weights,
+                on_progress=on_progress,
+            )
+        print_all(["", *leaderboard(finished)])
+        if finished.best():
+            # Without its password, which PGPASSWORD or the user can supply.
+            where = ["--study", finished.name, *["--storage", finished.database] * bool(storage)]
+            suggest("report", *where, "-o", "report.html")
+            suggest("export", *where, "-o", "best.yaml")

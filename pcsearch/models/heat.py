@@ -1,0 +1,42 @@
+"""Grad-CAM: where in an image a network found its evidence."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pcsearch.models.heads import FeatureMap
+
+_OPACITY = 0.55
+
+
+def heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
+    """From 0 to 1 at the input's size, for a batch of one image."""
+    maps: list[Tensor] = []
+
+    def keep(module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        maps.append(output.detach().requires_grad_())
+        return maps[-1]
+
+    hooks = [m.register_forward_hook(keep) for m in network.modules() if isinstance(m, FeatureMap)]
+    try:
+        with torch.enable_grad():
+            logits = network(image)[0]
+            # Against the other classes, since softmax ignores what all logits share.
+            gradients = torch.autograd.grad(logits[target] - logits.mean(), maps)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    heat = image.new_zeros(image.shape[2:])
+    for features, gradient in zip(maps, gradients, strict=True):
+        evidence = (gradient.sum((2, 3), keepdim=True) * features.detach()).sum(1, keepdim=True)
+        heat += nn.functional.interpolate(evidence.relu(), heat.shape, mode="bilinear")[0, 0]
+    return (heat / heat.max().clamp(min=1e-12)).cpu().numpy()
+
+
+def overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """Cold places keep the tissue's own colours."""
+    heat = cv2.resize(heat, pixels.shape[1::-1]).clip(0, 1)
+    colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
+    cover = _OPACITY * np.minimum(1, 3 * heat)
+    return cv2.blendLinear(np.ascontiguousarray(colours), pixels, cover, 1 - cover)

@@ -1,0 +1,71 @@
+"""What a study should do next, worked out from its trials alone so that all workers agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from optuna.trial import TrialState
+
+from pcsearch.errors import InputError
+from pcsearch.search.baselines import Baseline, all_baselines
+from pcsearch.search.settings import Settings
+from pcsearch.search.trials import Trial, ranked
+
+TRIALS_BEFORE_BASELINES = 10
+TRIALS_BETWEEN_BASELINES = 3
+MAX_FAILURES_IN_A_ROW = 10
+FINALISTS = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    """A baseline, a finalist to pre-train and score again, or with neither a searched trial."""
+
+    slot: str
+    baseline: Baseline | None = None
+    finalist: Trial | None = None
+
+
+@dataclass(frozen=True)
+class Agenda:
+    """`first_new` is the number of the first trial of this run."""
+
+    settings: Settings
+    wanted: int
+    first_new: int
+
+    def next_task(self, trials: Sequence[Trial]) -> Task | None:
+        searched = [trial for trial in trials if trial.searched]
+        self._stop_if_all_fail(searched)
+        taken = sum(trial.state != TrialState.FAIL for trial in searched)
+        baselines = self.due_baselines(trials)
+        started = len(self.settings.baselines) - len(baselines)
+        # Searched results come first; baselines are then dealt in among them.
+        turn = min(self.wanted, TRIALS_BEFORE_BASELINES + TRIALS_BETWEEN_BASELINES * started)
+        if baselines and taken >= turn:
+            tries = sum(trial.baseline == baselines[0].name for trial in trials)
+            return Task(f"baseline {baselines[0].name}, try {tries}", baseline=baselines[0])
+        if taken < self.wanted:
+            return Task(f"searched {len(searched)}")
+        if self.settings.pretrain_data and not any(trial.running for trial in searched):
+            done = {trial.rescored for trial in self._settled(trials)}
+            for finalist in ranked(searched)[:FINALISTS]:
+                if finalist.number not in done:
+                    tries = sum(trial.rescored == finalist.number for trial in trials)
+                    return Task(f"finalist {finalist.number}, try {tries}", finalist=finalist)
+        return None
+
+    def due_baselines(self, trials: Sequence[Trial]) -> list[Baseline]:
+        done = {trial.baseline for trial in self._settled(trials)}
+        return [all_baselines()[name] for name in self.settings.baselines if name not in done]
+
+    def _settled(self, trials: Sequence[Trial]) -> list[Trial]:
+        """A baseline or finalist that failed gets one more try each time the study is run."""
+        return [t for t in trials if t.state != TrialState.FAIL or t.number >= self.first_new]
+
+    def _stop_if_all_fail(self, searched: Sequence[Trial]) -> None:
+        recent = [trial for trial in searched if not trial.running][-MAX_FAILURES_IN_A_ROW:]
+        failed = sum(trial.state == TrialState.FAIL for trial in recent)
+        if failed == MAX_FAILURES_IN_A_ROW and recent[-1].number >= self.first_new:
+            raise InputError(
+                f"The last {failed} trials all failed. The last reason: {recent[-1].failure}"
+            )

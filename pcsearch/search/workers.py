@@ -1,0 +1,191 @@
+"""Running a study's workers: in this process, in child processes, or on a Dask cluster."""
+
+import json
+import logging
+import math
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from pcsearch.data.checking import check
+from pcsearch.documents import Value
+from pcsearch.errors import InputError
+from pcsearch.search.agenda import Agenda
+from pcsearch.search.locations import Shelf
+from pcsearch.search.progress import Watcher
+from pcsearch.search.resuming import refuse_changed_data
+from pcsearch.search.settings import Settings
+from pcsearch.search.storage import Study
+
+_RESTARTS = 10
+_POLL_SECONDS = 0.25
+logger = logging.getLogger("pcsearch")
+
+
+class Job(Value):
+    """All that a worker needs to join a study. `settings` holds this machine's paths."""
+
+    name: str
+    key: str
+    root: Path
+    storage: str | None = Field(repr=False)
+    settings: Settings
+    trials: int
+    first_new: int
+    seconds: float | None
+    device: str
+    threads: int | None = None
+
+
+def work(encoded_job: str) -> bool:
+    """One worker, from start to end. Whether the study is finished."""
+    job = Job.model_validate_json(encoded_job)
+    deadline = time.monotonic() + (math.inf if job.seconds is None else job.seconds)
+    shelf, settings = Shelf(job.root, job.storage), job.settings
+    database = shelf.database(job.name)
+    if job.key not in database.names():
+        raise InputError(
+            f"A worker cannot see {database}. Across machines, pass --storage postgresql://..."
+        )
+    study = Study(database, job.key, shelf.folder(job.name))
+    dataset = check(settings.data, seed=settings.seed)
+    if dataset.problems.errors:
+        raise InputError("A worker cannot use the data:\n" + "\n".join(dataset.problems.errors))
+    if settings.outer_fold is not None:
+        dataset = dataset.without_fold(settings.outer_fold, settings.seed)
+    refuse_changed_data(study, dataset)
+
+    import torch
+
+    from pcsearch.search.runner import Runner
+    from pcsearch.search.starts import Starts
+    from pcsearch.training.engine import Engine
+
+    if job.threads:
+        torch.set_num_threads(job.threads)
+    engine = Engine.start(job.device, settings.weights)
+    starts = Starts(engine, settings, job.root)
+    agenda = Agenda(settings, job.trials, job.first_new)
+    return Runner(study, dataset, engine, starts, agenda).run(deadline)
+
+
+def supervise(futures: Sequence[Future[bool]], watcher: Watcher) -> bool:
+    """Until one worker finds the study finished: another may be asleep, and never return."""
+    while True:
+        ended = [future for future in futures if future.done()]
+        watcher.look()
+        if any(future.result() for future in ended):
+            return True
+        if len(ended) == len(futures):
+            return False
+        time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def child_processes(jobs: Sequence[Job]) -> Iterator[list[Future[bool]]]:
+    children: list[subprocess.Popen[str]] = []
+    guard, stopped = threading.Lock(), threading.Event()
+
+    def keep_running(job: Job) -> bool:
+        for _ in range(_RESTARTS):
+            with guard:
+                if stopped.is_set():
+                    return False
+                children.append(child := _spawn())
+            with child:
+                assert child.stdin and child.stdout
+                # Not as an argument, where other users could read the database's password.
+                print(job.model_dump_json(), file=child.stdin, flush=True)
+                answer = child.stdout.read()
+            if child.returncode == 0:
+                outcome = json.loads(answer)
+                if "error" in outcome:
+                    raise InputError(outcome["error"])
+                return outcome["finished"]
+            if not stopped.is_set():
+                logger.warning(f"A worker died with status {child.returncode}; starting another.")
+        raise InputError(f"A worker died {_RESTARTS} times. Try fewer --workers, to save memory.")
+
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        try:
+            yield [pool.submit(keep_running, job) for job in jobs]
+        finally:
+            with guard:
+                stopped.set()
+                for child in children:
+                    child.kill()
+
+
+@contextmanager
+def dask_cluster(address: str, job: Job, count: int | None) -> Iterator[list[Any]]:
+    """Dask starts a lost worker's task again elsewhere; the claims hand over its trial."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask. Install pcsearch with the extra [dask]."
+        ) from None
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address} ({error}). Check it.") from None
+    with client:
+        if not client.nthreads():
+            logger.info(f"Waiting for a Dask worker at {address}.")
+            client.wait_for_workers(1)
+        encoded, count = job.model_dump_json(), count or len(client.nthreads())
+        try:
+            # In a closure, since Dask prints a failed task's arguments, password and all.
+            yield [client.submit(lambda: _alone(encoded), pure=False) for _ in range(count)]
+        except KilledWorker:
+            raise InputError(
+                "Dask's workers keep dying: see their logs. The same command goes on from here."
+            ) from None
+
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def _alone(encoded_job: str) -> bool:
+    """Two workers in one process would share torch's random state, and spoil each other's seeds."""
+    with _ONE_AT_A_TIME:
+        return work(encoded_job)
+
+
+def _spawn() -> "subprocess.Popen[str]":
+    # In a session of its own: Ctrl-C is for the parent, which then ends its children.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+        start_new_session=True,
+    )
+
+
+def serve() -> None:
+    """A child process: the job comes on standard input, and the outcome goes to the output."""
+    job = sys.stdin.buffer.readline().decode()
+
+    def end_with_parent() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    if not job:
+        return
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    answer, sys.stdout = sys.stdout, sys.stderr
+    logger.addHandler(logging.NullHandler())  # the parent has given the same warnings
+    try:
+        json.dump({"finished": work(job)}, answer)
+    except (InputError, OSError) as error:
+        json.dump({"error": str(error)}, answer)
