@@ -10,7 +10,6 @@ import torch
 from torchvision.transforms import v2
 
 from pcsearch.data.folds import fold_splits, hold_out
-from pcsearch.data.preprocessing import IMAGENET_MEAN, IMAGENET_STD
 from pcsearch.search.baselines import baseline
 
 
@@ -21,7 +20,7 @@ def main() -> None:
     arguments = parser.parse_args()
     dataset, candidate = stock.load_images(arguments), baseline(arguments.network)
     images, labels = stock.decoded(dataset, candidate), torch.from_numpy(dataset.labels)
-    normalise = v2.Normalize(IMAGENET_MEAN, IMAGENET_STD)
+    normalise = v2.Normalize(*stock.SCALING)
     augment = v2.Compose(
         [v2.RandomHorizontalFlip(), v2.RandomVerticalFlip(), v2.RandomRotation(90)]
     )

@@ -16,7 +16,7 @@ def plain(model: Path, images: Path):
     from PIL import Image
     from torchvision import datasets, transforms
 
-    from pcsearch.data.preprocessing import IMAGENET_MEAN, IMAGENET_STD, equalise
+    from pcsearch.data.preprocessing import equalise
     from pcsearch.models.saved import read_card
 
     card = read_card(model)
@@ -28,7 +28,7 @@ def plain(model: Path, images: Path):
         transforms.Resize((preprocessing.size,) * 2),
         lambda image: Image.fromarray(equalise(np.asarray(image), preprocessing.clahe)),
         transforms.ToTensor(),
-        transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD),
+        transforms.Normalize(*stock.SCALING),
     ]
     folder = datasets.ImageFolder(images, transforms.Compose(steps))
     loader = torch.utils.data.DataLoader(folder, batch_size=32, num_workers=os.cpu_count())

@@ -11,6 +11,7 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
+from pcsearch.search.points import Points
 from pcsearch.search.pruning import should_prune
 from pcsearch.search.sampler import BLIND_TRIALS, Sampler
 from pcsearch.search.space import load_space
@@ -19,6 +20,7 @@ from pcsearch.training.scores import FoldResult, Scores
 
 TRIALS = 200
 SPACE = load_space("default")
+POINTS = Points(SPACE, "quick", 0, None)
 DISTRIBUTIONS = SPACE.distributions("quick")
 
 
@@ -41,7 +43,7 @@ class Table:
     def trial(self, number: int, row: int, folds: int) -> Trial:
         found = self.rows[row]
         params = found["params"]
-        candidate = SPACE.candidate(params.get, effort="quick", seed=0)
+        candidate = POINTS.candidate(params.get)
         stored = optuna.trial.create_trial(
             state=TrialState.COMPLETE if folds == self.folds.shape[1] else TrialState.PRUNED,
             value=0,

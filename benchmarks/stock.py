@@ -14,7 +14,7 @@ import numpy as np
 import timm
 from torch import nn
 
-from pcsearch.candidate import Candidate
+from pcsearch.candidate import Candidate, Preprocessing
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.preprocessing import equalise
@@ -23,6 +23,7 @@ from pcsearch.models.densenet import WEIGHTS
 from pcsearch.models.networks import network_layers
 from pcsearch.models.weights import Weights
 
+SCALING = Preprocessing().scaling()
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 

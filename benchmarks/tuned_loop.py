@@ -15,7 +15,6 @@ import torch
 from torch.nn import functional
 
 from pcsearch.data.folds import fold_splits
-from pcsearch.data.preprocessing import IMAGENET_MEAN, IMAGENET_STD
 from pcsearch.models.networks import training_gflop
 from pcsearch.search.sampler import Sampler
 from pcsearch.search.space import load_space
@@ -70,7 +69,7 @@ def main() -> None:
     # Only to turn Optuna's suggestions into the same networks.
     translator = Sampler(space, effort=effort, seed=0, classes=len(dataset.classes))
     labels, resident, folds = torch.from_numpy(dataset.labels).to(DEVICE), {}, []
-    mean, std = (torch.tensor(v)[:, None, None] for v in (IMAGENET_MEAN, IMAGENET_STD))
+    mean, std = (torch.tensor(v)[:, None, None] for v in stock.SCALING)
 
     def objective(trial):
         candidate, _ = translator.candidate(trial, {})

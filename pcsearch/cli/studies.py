@@ -8,6 +8,7 @@ from typer import Option
 import pcsearch
 from pcsearch.cli import options
 from pcsearch.cli.output import print_all, print_json, print_scores, say, suggest
+from pcsearch.errors import InputError
 
 
 def show(
@@ -81,15 +82,35 @@ def export(
     trial: Annotated[
         str | None, Option(help="A trial's number or a baseline's name. [default: the winner]")
     ] = None,
+    ensemble: Annotated[
+        bool, Option("--ensemble", help="Two to four unlike trials, as one config.")
+    ] = False,
+    sensitivity: Annotated[
+        float | None,
+        Option(min=0, max=1, help="Set the threshold to find this share of the disease class."),
+    ] = None,
+    max_megabytes: Annotated[
+        float | None, Option(min=0.001, help="The best whose weights fit. [default: no limit]")
+    ] = None,
     force: options.Force = False,
     storage: options.Storage = None,
 ) -> None:
     """Write a trial as a config that `cv` and `train` take."""
     opened = pcsearch.open_study(study, storage=storage)
     if output.suffix.lower() == ".csv":
+        if ensemble or sensitivity or max_megabytes:
+            raise InputError("A .csv holds one trial's predictions. Choose it with --trial.")
         pcsearch.export_predictions(opened, output, trial=trial, overwrite=force)
         return
-    pcsearch.export(opened, output, trial=trial, overwrite=force)
+    pcsearch.export(
+        opened,
+        output,
+        trial=trial,
+        ensemble=ensemble,
+        sensitivity=sensitivity,
+        max_megabytes=max_megabytes,
+        overwrite=force,
+    )
     suggest("train", output, *opened.settings.data.arguments(), "-o", "model")
 
 

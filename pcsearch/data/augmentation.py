@@ -1,4 +1,4 @@
-"""Flips and rotation, a batch at a time, on the images' device."""
+"""Flips, rotation and stain jitter, a batch at a time, on the images' device."""
 
 import math
 from collections.abc import Sequence
@@ -8,8 +8,10 @@ import torch
 from torch.nn import functional
 
 from pcsearch.candidate import Augmentation
+from pcsearch.data.stains import jitter_stain
 
 PLAIN_VIEW = 0
+ALL_FLIPS = Augmentation(views=4)
 _FLIPS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
@@ -21,13 +23,19 @@ def view_number(augmentation: Augmentation | None, *, epoch: int, epochs_before:
 
 
 def augment(
-    images: torch.Tensor, digests: Sequence[str], augmentation: Augmentation, view: int
+    pixels: torch.Tensor, digests: Sequence[str], augmentation: Augmentation, view: int
 ) -> torch.Tensor:
-    """A view depends only on the image and its number, so every fold and trial can share it."""
+    """N×H×W×3 from 0 to 255, in and out.
+
+    A view depends only on the image and its number, so every fold and trial can share it.
+    """
+    if augmentation.stain:
+        pixels = jitter_stain(pixels, [[int(digest, 16), view, 1] for digest in digests])
+    images = pixels.float().permute(0, 3, 1, 2)
     matrices = images.new_tensor([_matrix(digest, augmentation, view) for digest in digests])
     grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
     moved = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
-    return moved.contiguous(memory_format=torch.channels_last)
+    return moved.permute(0, 2, 3, 1).contiguous()
 
 
 def _matrix(digest: str, augmentation: Augmentation, view: int) -> list[list[float]]:

@@ -1,13 +1,18 @@
-"""CLAHE and scaling, shared by training and prediction."""
+"""Stain normalisation, CLAHE and scaling, shared by training and prediction."""
 
 import cv2
 import numpy as np
 import torch
 
 from pcsearch.candidate import Clahe, Preprocessing
+from pcsearch.data.stains import normalise_stain
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+
+def recolour(pixels: np.ndarray, preprocessing: Preprocessing) -> np.ndarray:
+    """All that happens to a resized image while it is still 8-bit."""
+    if preprocessing.stain_normalisation:
+        pixels = normalise_stain(pixels)
+    return equalise(pixels, preprocessing.clahe)
 
 
 def equalise(pixels: np.ndarray, clahe: Clahe | None) -> np.ndarray:
@@ -20,8 +25,7 @@ def equalise(pixels: np.ndarray, clahe: Clahe | None) -> np.ndarray:
 
 
 def normalise(images: torch.Tensor, preprocessing: Preprocessing) -> torch.Tensor:
-    """uint8 N×H×W×3 to float N×3×H×W. The memory stays channels-last."""
+    """N×H×W×3 from 0 to 255, to float N×3×H×W. The memory stays channels-last."""
     scaled = images / 255
-    if preprocessing.normalise == "imagenet":
-        scaled = (scaled - scaled.new_tensor(IMAGENET_MEAN)) / scaled.new_tensor(IMAGENET_STD)
-    return scaled.permute(0, 3, 1, 2)
+    mean, std = map(scaled.new_tensor, preprocessing.scaling())
+    return ((scaled - mean) / std).permute(0, 3, 1, 2)

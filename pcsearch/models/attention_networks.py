@@ -74,7 +74,7 @@ class VggBesideImage(nn.Module):
                 layer.origin.prefix.split(".")[1]: layer.build()
                 for block in _vgg_blocks()
                 for layer in block
-                if layer.origin
+                if layer.origin and layer.origin.prefix
             }
         )
 

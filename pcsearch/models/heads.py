@@ -8,7 +8,14 @@ from pcsearch.models.layers import Layer
 
 
 class FeatureMap(nn.Identity):
-    """Marks the map that Grad-CAM explains."""
+    """Marks a map that Grad-CAM explains.
+
+    A `relative` one is not zero where there is nothing, so it is taken from its own average.
+    """
+
+    def __init__(self, *, relative: bool = False) -> None:
+        super().__init__()
+        self.relative = relative
 
 
 class GlobalPool(nn.Module):
@@ -39,6 +46,12 @@ def dense_head(
     return nn.Sequential(
         nn.Linear(inputs, width), nn.ReLU(), nn.Dropout(dropout), Logits(width, classes, sigmoid)
     )
+
+
+def standardising_head(inputs: int, width: int, dropout: float, classes: int) -> nn.Module:
+    """Frozen layers' averages barely vary, and a short schedule learns nothing from them raw."""
+    standardise = nn.BatchNorm1d(inputs, eps=1e-6, affine=False)
+    return nn.Sequential(standardise, dense_head(inputs, width, dropout, classes))
 
 
 POOL = Layer("pool", GlobalPool, weightless=True)

@@ -1,5 +1,7 @@
 """Grad-CAM: where in an image a network found its evidence."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
@@ -13,8 +15,10 @@ _OPACITY = 0.55
 def heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
     """From 0 to 1 at the input's size, for a batch of one image."""
     maps: list[Tensor] = []
+    markers: list[FeatureMap] = []
 
-    def keep(module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    def keep(marker: FeatureMap, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        markers.append(marker)
         maps.append(output.detach().requires_grad_())
         return maps[-1]
 
@@ -23,15 +27,27 @@ def heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
         with torch.enable_grad():
             logits = network(image)[0]
             # Against the other classes, since softmax ignores what all logits share.
-            gradients = torch.autograd.grad(logits[target] - logits.mean(), maps)
+            gradients = torch.autograd.grad(
+                logits[target] - logits.mean(), maps, materialize_grads=True
+            )
     finally:
         for hook in hooks:
             hook.remove()
     heat = image.new_zeros(image.shape[2:])
-    for features, gradient in zip(maps, gradients, strict=True):
-        evidence = (gradient.sum((2, 3), keepdim=True) * features.detach()).sum(1, keepdim=True)
-        heat += nn.functional.interpolate(evidence.relu(), heat.shape, mode="bilinear")[0, 0]
-    return (heat / heat.max().clamp(min=1e-12)).cpu().numpy()
+    for marker, features, gradient in zip(markers, maps, gradients, strict=True):
+        features = features.detach()
+        if marker.relative:
+            features = features - features.mean((0, 2, 3), keepdim=True)
+        evidence = _mosaic((gradient.sum((2, 3), keepdim=True) * features).sum(1))
+        # Relative maps are parts of one sum, in which evidence for and against may cancel.
+        evidence = evidence if marker.relative else evidence.relu()
+        heat += nn.functional.interpolate(evidence[None, None], heat.shape, mode="bilinear")[0, 0]
+    return (heat.relu() / heat.max().clamp(min=1e-12)).cpu().numpy()
+
+
+def _mosaic(tiles: Tensor) -> Tensor:
+    count = math.isqrt(len(tiles))
+    return tiles.unflatten(0, (count, count)).transpose(1, 2).flatten(2).flatten(0, 1)
 
 
 def overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:

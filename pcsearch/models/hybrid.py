@@ -5,7 +5,7 @@ from torch import nn
 from pcsearch.candidate import Hybrid, Stage
 from pcsearch.models import densenet
 from pcsearch.models.blocks import MBConv, Transformer
-from pcsearch.models.heads import POOL, dense_head
+from pcsearch.models.heads import POOL, dense_head, standardising_head
 from pcsearch.models.layers import Layer
 
 
@@ -16,21 +16,21 @@ def hybrid_layers(network: Hybrid, *, size: int, classes: int) -> list[Layer]:
     if second.block == "D":
         layers += densenet.block_and_transition(2)
     else:
-        layers += _new_stage("stage2", second, densenet.BLOCK_INPUTS[2], side=size // 16)
+        layers += new_stage("stage2", second, densenet.BLOCK_INPUTS[2], side=size // 16)
     width = second.width or dense_inputs
     if third.block == "D":
         if second.block != "D":
             layers.append(Layer("adapter", _adapter, (width, dense_inputs)))
         layers += densenet.last_block(3, third.depth)
     else:
-        layers += _new_stage("stage3", third, width, side=size // 32)
+        layers += new_stage("stage3", third, width, side=size // 32)
     width = third.width or densenet.block_width(3, third.depth)
     head = (width, network.head_width, network.dropout, classes)
-    make = _standardising_head if third.block == "D" else dense_head
+    make = standardising_head if third.block == "D" else dense_head
     return [*layers, POOL, Layer("head", make, head, head=True)]
 
 
-def _new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer]:
+def new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer]:
     shapes = [(inputs, stage.width, True), *[(stage.width, stage.width, False)] * (stage.depth - 1)]
     return [
         Layer(f"{name}_{number}", MBConv, shape)
@@ -38,12 +38,6 @@ def _new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer
         else Layer(f"{name}_{number}", Transformer, (*shape, side))
         for number, shape in enumerate(shapes, start=1)
     ]
-
-
-def _standardising_head(inputs: int, width: int, dropout: float, classes: int) -> nn.Module:
-    """A dense block's averages barely vary, and a short schedule learns nothing from them raw."""
-    standardise = nn.BatchNorm1d(inputs, eps=1e-6, affine=False)
-    return nn.Sequential(standardise, dense_head(inputs, width, dropout, classes))
 
 
 def _adapter(inputs: int, outputs: int) -> nn.Module:

@@ -1,6 +1,6 @@
 """A network as data: a list of layers that can be compared, counted and built one by one."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from torch import nn
@@ -10,10 +10,13 @@ from pcsearch.candidate import Unfreeze
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a layer's starting weights lie: a timm model or a pre-training digest, and a prefix."""
+    """Where a layer's starting weights lie: a timm model or a pre-training digest, and a prefix.
+
+    Without a prefix, the layer is given the whole file's weights as it is built.
+    """
 
     weights: str
-    prefix: str
+    prefix: str | None
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class Layer:
 
     def build(self) -> nn.Module:
         return self.make(*self.arguments)
+
+
+def trained_weights(module: nn.Module, unfreeze: Unfreeze) -> Iterable[nn.Parameter]:
+    """A timm backbone is one layer, so `unfreeze` counts blocks within it."""
+    tunable = getattr(module, "tunable", None)
+    return tunable(unfreeze) if tunable else module.parameters()
 
 
 def trained_layers(layers: Sequence[Layer], unfreeze: Unfreeze) -> list[int]:

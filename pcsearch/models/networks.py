@@ -9,17 +9,23 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from pcsearch.candidate import Candidate, DeepFeatures, Hybrid
+from pcsearch.candidate import Backbone, Candidate, DeepFeatures, Ensemble, Hybrid
 from pcsearch.models import attention_networks, densenet
+from pcsearch.models.backbones import Extractor
 from pcsearch.models.classical import Neighbours, Trees
 from pcsearch.models.heads import POOL, dense_head
 from pcsearch.models.hybrid import hybrid_layers
 from pcsearch.models.layers import Layer, Origin, trained_layers
+from pcsearch.models.transfer import transfer_layers
 
 
 def network_layers(candidate: Candidate, classes: int) -> list[Layer]:
+    """Of one network. An ensemble has none of its own: ask for its members'."""
     network, size = candidate.network, candidate.preprocessing.size
-    if isinstance(network, Hybrid):
+    assert not isinstance(network, Ensemble)
+    if isinstance(network, Backbone):
+        layers = transfer_layers(network, candidate.preprocessing, classes)
+    elif isinstance(network, Hybrid):
         layers = hybrid_layers(network, size=size, classes=classes)
     elif isinstance(network, DeepFeatures):
         make = Neighbours if network.classifier == "knn" else Trees
@@ -47,7 +53,8 @@ def assemble(layers: Sequence[Layer], modules: Iterable[nn.Module]) -> nn.Sequen
 
 
 def parameter_count(candidate: Candidate, classes: int) -> int:
-    return sum(map(_parameters, map(_shape_only, network_layers(candidate, classes))))
+    layers = (layer for one in candidate.members for layer in network_layers(one, classes))
+    return sum(map(_parameters, map(_shape_only, layers)))
 
 
 def training_gflop(candidate: Candidate, classes: int) -> float:
@@ -64,10 +71,11 @@ def training_gflop(candidate: Candidate, classes: int) -> float:
 
 
 def inference_gflop(candidate: Candidate, classes: int) -> float:
-    """For one image. A scikit-learn head counts as nothing."""
+    """For one image with no empty tile. A scikit-learn head counts as nothing."""
     layers = network_layers(candidate, classes)
     counted = layers if candidate.training else layers[:-1]
-    return sum(facts.flops for facts in layer_facts(counted, candidate)) / 1e9
+    flops = sum(facts.flops for facts in layer_facts(counted, candidate))
+    return flops * (4 if candidate.test_flips else 1) / 1e9
 
 
 @dataclass(frozen=True)
@@ -80,13 +88,14 @@ class LayerFacts:
 
 
 def layer_facts(layers: Sequence[Layer], candidate: Candidate) -> list[LayerFacts]:
-    side = candidate.preprocessing.size
+    side = candidate.preprocessing.side
     found = [LayerFacts(0, (3, side, side), 0)]
     for layer in layers:
         found.append(_forward_cost(_shape_only(layer), found[-1].shape))
     return found[1:]
 
 
+@lru_cache(maxsize=4096)
 def _shape_only(layer: Layer) -> Layer:
     """Without what does not change the cost, so that equal layers are counted once."""
     arguments = tuple(0.0 if isinstance(value, float) else value for value in layer.arguments)
@@ -101,8 +110,10 @@ def _parameters(layer: Layer) -> int:
 
 @lru_cache(maxsize=4096)
 def _forward_cost(layer: Layer, shape: tuple[int, ...]) -> LayerFacts:
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        module = layer.build().eval()
+    # Running on the meta device is slow to start, and pays only for a whole backbone.
+    device = torch.device("meta" if layer.make is Extractor else "cpu")
+    with torch.random.fork_rng(devices=[]), device, torch.set_grad_enabled(device.type == "meta"):
+        module = layer.build().eval().requires_grad_(False)
         with FlopCounterMode(display=False) as counter:
-            output = module(torch.zeros(1, *shape))
+            output = module(torch.ones(1, *shape))
     return LayerFacts(counter.get_total_flops(), tuple(output.shape[1:]), _parameters(layer))

@@ -1,7 +1,9 @@
 """A model's folder: its weights, its card, and a record of what it was trained on."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from safetensors.torch import save
 from torch import nn
 
@@ -10,8 +12,9 @@ from pcsearch.data.overlap import Seen
 from pcsearch.documents import Document
 from pcsearch.errors import InputError
 from pcsearch.files import filling
+from pcsearch.models.hub import WEIGHTS_FILE
 from pcsearch.models.networks import network_layers
-from pcsearch.models.weights import WEIGHTS_FILE, file_digest
+from pcsearch.models.weights import file_digest
 
 CARD_FILE = "config.yaml"
 
@@ -26,8 +29,17 @@ class ModelCard(Document):
     candidate: Candidate
 
 
-def save_model(folder: Path, card: ModelCard, network: nn.Module, seen: Seen) -> None:
-    state = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+def as_saved(networks: Sequence[nn.Module]) -> nn.Module:
+    """The module whose weights' names are those in the file: an ensemble's start with a number."""
+    return networks[0] if len(networks) == 1 else nn.ModuleList(networks)
+
+
+def save_model(folder: Path, card: ModelCard, networks: Sequence[nn.Module], seen: Seen) -> None:
+    # Copied, because members share frozen layers, and safetensors refuses shared memory.
+    state = {
+        name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
+        for name, tensor in as_saved(networks).state_dict().items()
+    }
     with filling(folder, last=CARD_FILE) as scratch:
         (scratch / WEIGHTS_FILE).write_bytes(save(state))
         seen.save(scratch)
@@ -50,7 +62,8 @@ def fits(folder: Path, candidate: Candidate) -> bool:
         layers = [layer for layer in network_layers(of, 2) if not layer.head]
         return [(layer.name, layer.make, layer.arguments) for layer in layers]
 
-    return body(read_card(folder).candidate) == body(candidate)
+    both = read_card(folder).candidate, candidate
+    return all(len(one.members) == 1 for one in both) and body(both[0]) == body(both[1])
 
 
 def require_fit(folder: Path, candidate: Candidate) -> None:

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcsearch.training.metrics import losses
-from pcsearch.training.resampling import Resampler
+from pcsearch.training.resampling import Interval, Resampler
 
 DOUBT = 1.0
-# From resamples' weights and the systems' probabilities to the systems that each would average.
-Choice = Callable[[Resampler, np.ndarray, np.ndarray], np.ndarray]
+# From resamples' weights and the positions of the systems on offer, to each resample's shares of
+# those systems.
+Choice = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Corrected:
     def f1(self) -> float:
         return float(self.resampler.f1(self.answers).mean())
 
+    def interval(self) -> Interval:
+        return self.resampler.interval(self.f1(), self.resampled_f1(self.resampler.draw(seed=2)))
+
     def resampled_f1(self, weights: np.ndarray) -> np.ndarray:
         return self.resampler.f1(np.resize(self.answers, weights.shape), weights)
 
@@ -42,18 +46,24 @@ def best_by_f1(resampler: Resampler, weights: np.ndarray, systems: np.ndarray) -
     tally = resampler.tally_all(weights, systems.argmax(-1))
     loss = weights @ losses(resampler.labels, systems).T
     order = np.lexsort((loss, -tally.f1(resampler.positive).round(9), tally.mcc() <= 0))
-    return order[:, :1]
+    return order[:, :1] == np.arange(len(systems))
 
 
 def correct(
-    resampler: Resampler, systems: np.ndarray, blind: np.ndarray, choose: Choice = best_by_f1
+    resampler: Resampler, systems: np.ndarray, blind: np.ndarray, choose: Choice | None = None
 ) -> Corrected:
     """`systems` holds each complete trial's out-of-fold probabilities; `blind` marks some."""
     weights = resampler.draw(seed=0)
-    searched = _out_of_bag(resampler, weights, systems, choose)
+
+    def among(offered: np.ndarray) -> Corrected:
+        own = systems[offered]
+        shares = choose(weights, offered) if choose else best_by_f1(resampler, weights, own)
+        return Corrected(_out_of_bag(weights > 0, shares, own), resampler)
+
+    searched = among(np.arange(len(systems)))
     if blind.all() or not blind.any():
         return searched
-    start = _out_of_bag(resampler, weights, systems[blind], choose)
+    start = among(np.flatnonzero(blind))
     gain, fresh = searched.f1() - start.f1(), resampler.draw(seed=1)
     noise = float(np.std(searched.resampled_f1(fresh) - start.resampled_f1(fresh)))
     believed = max(0.0, 1 - DOUBT * noise / gain) if gain > 0 else 1.0
@@ -62,12 +72,8 @@ def correct(
     return Corrected(mixed, resampler)
 
 
-def _out_of_bag(
-    resampler: Resampler, weights: np.ndarray, systems: np.ndarray, choose: Choice
-) -> Corrected:
-    chosen, drawn = choose(resampler, weights, systems), weights > 0
+def _out_of_bag(drawn: np.ndarray, shares: np.ndarray, systems: np.ndarray) -> np.ndarray:
     # For each image, the resamples that left it out.
     without = np.argsort(drawn, axis=0, kind="stable")[: (~drawn).sum(0).min()]
-    images = np.arange(len(resampler.labels))
-    members = (systems[member[without], images] for member in chosen.T)
-    return Corrected(sum(members) / chosen.shape[1], resampler)
+    mixed = shares.astype(np.float32)[without.T] @ systems.transpose(1, 0, 2)
+    return mixed.transpose(1, 0, 2)

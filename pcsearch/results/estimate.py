@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pcsearch.results.correction import Choice, Corrected, best_by_f1, correct
+from pcsearch.results.correction import Choice, Corrected, correct
 from pcsearch.search.storage import Study
 from pcsearch.search.trials import Trial, ranked
-from pcsearch.training.metrics import no_skill_f1
+from pcsearch.training.metrics import auc, mean, no_skill_f1
 from pcsearch.training.resampling import Resampler, percentiles
 
 _AUC_REPLICATES = 20
@@ -32,7 +32,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Interval:
+class Nested:
     f1: float
     low: float
     high: float
@@ -53,7 +53,11 @@ class Estimate:
     indistinguishable: int
     differences: list[Difference]
     by_patient: dict[str, Pooled] | None
-    nested: Interval | None
+    nested: Nested | None
+
+    @property
+    def with_interval(self) -> tuple[float, float, float]:
+        return self.corrected["f1"], self.low, self.high
 
     def summary(self) -> dict[str, Any]:
         own = asdict(self)
@@ -81,7 +85,7 @@ def estimate(study: Study, trials: Sequence[Trial] | None = None) -> Estimate | 
     if study.settings.check["group_column"]:
         both = {"corrected": corrected.probabilities, "raw": systems[:1]}
         by_patient = {name: _by_patient(resampler, found) for name, found in both.items()}
-    low, high = resampler.interval(f1, resampled)
+    low, high = corrected.interval()
     return Estimate(
         corrected=pooled(resampler, corrected.probabilities),
         low=low,
@@ -108,7 +112,7 @@ def predictions_of(study: Study, trials: Sequence[Trial]) -> np.ndarray:
 
 
 def corrected_choice(
-    study: Study, trials: Sequence[Trial], choose: Choice = best_by_f1
+    study: Study, trials: Sequence[Trial], choose: Choice | None = None
 ) -> Corrected:
     blind = np.array([trial.blind for trial in trials])
     return correct(resampler_of(study), predictions_of(study, trials), blind, choose)
@@ -118,12 +122,13 @@ def pooled(resampler: Resampler, replicates: np.ndarray) -> Pooled:
     """Mean scores of replicates × images × classes."""
     tally = resampler.tally_each(replicates.argmax(-1))
     step = max(1, len(replicates) // _AUC_REPLICATES)
+    areas = (auc(resampler.labels, one, positive=resampler.positive) for one in replicates[::step])
     return {
         "f1": float(tally.f1(resampler.positive).mean()),
         "macro_f1": float(tally.f1(None).mean()),
         "balanced_accuracy": float(tally.balanced_accuracy().mean()),
         "mcc": float(tally.mcc().mean()),
-        "auc": float(np.mean([resampler.auc(one) for one in replicates[::step]])),
+        "auc": mean(areas) or 0.0,
     }
 
 
@@ -156,9 +161,7 @@ def _by_patient(resampler: Resampler, replicates: np.ndarray) -> Pooled:
     return scores
 
 
-def _nested(
-    study: Study, trials: int, resampler: Resampler, weights: np.ndarray
-) -> Interval | None:
+def _nested(study: Study, trials: int, resampler: Resampler, weights: np.ndarray) -> Nested | None:
     outcomes, answers = study.outcomes(), np.zeros_like(resampler.labels)
     for fold in range(study.settings.folds):
         outcome = outcomes.get(f"nested {fold}", {})
@@ -166,4 +169,4 @@ def _nested(
             return None
         answers[study.images.folds == fold] = np.argmax(outcome["probabilities"], -1)
     f1 = float(resampler.f1(answers))
-    return Interval(f1, *resampler.interval(f1, resampler.f1(answers, weights)))
+    return Nested(f1, *resampler.interval(f1, resampler.f1(answers, weights)))

@@ -13,7 +13,7 @@ def importances(study: Study, trials: Sequence[Trial]) -> dict[str, float]:
     """Largest first. Baselines are left out: the search did not draw them."""
     if len({trial.scores.f1 for trial in trials if trial.searched and trial.complete}) < 2:
         return {}
-    distributions = study.settings.space.distributions(study.settings.effort)
+    distributions = study.settings.searched_space.distributions(study.settings.effort)
     with warnings.catch_warnings(action="ignore"):
         found = optuna.importance.get_param_importances(searched_study(trials, distributions))
     return {name: float(share) for name, share in found.items()}

@@ -17,7 +17,7 @@ from pcsearch.search.storage import Study
 from pcsearch.search.trials import Trial, cheapest_for_their_f1, ranked, winner
 from pcsearch.training.metrics import metric_name
 
-_IN_THE_NAME = ("stage2", "stage3", "backbone", "cut", "top", "network")
+_IN_THE_NAME = ("stage2", "stage3", "network", "cut", "head", "pooling", "tile_pooling")
 
 
 def summary(study: Study) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def leaderboard(study: Study, *, top: int = 10) -> Iterator[RenderableType]:
         if found.differences:
             yield from ("", *differences_grid(found).for_terminal())
         yield from ("", *estimate_grid(study, found).for_terminal(), "")
-        yield Text(headline(study, found), style="bold")
+        yield Text(headline(study, *found.with_interval), style="bold")
         yield from verdict(study, leaders[0], found)
         yield from cautions(leaders[0], trials)
 
@@ -89,7 +89,7 @@ def results_table(study: Study, trials: Sequence[Trial]) -> Grid:
     table = paper_table(paper_rows(trials))
     notes = [*scale_notes(study), *table.notes]
     if found := estimate(study, trials):
-        notes.append(f"The winner's row is optimistic. {headline(study, found)}")
+        notes.append(f"The winner's row is optimistic. {headline(study, *found.with_interval)}")
     return replace(table, notes=notes)
 
 
@@ -137,8 +137,13 @@ def _settings_in_words(trial: Trial) -> str:
     words = []
     for name, value in trial.stored.params.items():
         if value and value != "none" and not name.startswith(_IN_THE_NAME):
-            short = name.replace("learning_rate", "rate").replace("fine_", "").replace("_", " ")
+            short = (
+                name.replace("learning_rate", "rate")
+                .replace("fine_", "")
+                .removeprefix("backbone_")
+                .replace("_", " ")
+            )
             shown = f"{value:.2g}" if isinstance(value, float) else value
-            plain = name == "augmentation"
+            plain = short == "augmentation"
             words.append(short if value is True else shown if plain else f"{short} {shown}")
     return ", ".join(words)

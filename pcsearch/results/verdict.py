@@ -18,11 +18,10 @@ _MEASURES = {
 }
 
 
-def headline(study: Study, found: Estimate) -> str:
+def headline(study: Study, f1: float, low: float, high: float) -> str:
     return (
         f"Expected {metric_name(study.settings.positive)} on new patients: "
-        f"{percent(found.corrected['f1'])} (95% interval {percent(found.low)} to "
-        f"{percent(found.high)}), corrected for selection."
+        f"{percent(f1)} (95% interval {percent(low)} to {percent(high)}), corrected for selection."
     )
 
 

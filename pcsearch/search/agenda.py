@@ -48,7 +48,7 @@ class Agenda:
             return Task(f"searched {len(searched)}")
         if self.settings.pretrain_data and not any(trial.running for trial in searched):
             done = {trial.rescored for trial in self._settled(trials)}
-            for finalist in ranked(searched)[:FINALISTS]:
+            for finalist in [t for t in ranked(searched) if t.candidate.training][:FINALISTS]:
                 if finalist.number not in done:
                     tries = sum(trial.rescored == finalist.number for trial in trials)
                     return Task(f"finalist {finalist.number}, try {tries}", finalist=finalist)

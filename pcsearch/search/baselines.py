@@ -7,7 +7,7 @@ from typing import Any
 from pcsearch import candidate as c
 from pcsearch.data.source import folded
 from pcsearch.errors import InputError, choices_hint
-from pcsearch.search.space import ROTATION, Budget, Params, load_space
+from pcsearch.search.space import HYBRID, ROTATION, Budget, Params, load_space
 
 PAPERS = {
     "2022": "Lauande et al. 2022",
@@ -59,11 +59,15 @@ class Baseline:
         """Its true values of the dimensions that every searched trial has."""
         recipe, network = self.recipe, self.recipe.network
         params: Params = {
+            "network": HYBRID if isinstance(network, c.Hybrid) else "other",
             "stage2": network.stage2.block if isinstance(network, c.Hybrid) else "other",
             "stage3": network.stage3.block if isinstance(network, c.Hybrid) else "other",
             "dropout": getattr(network, "dropout", 0.0),
             "clahe": recipe.preprocessing.clahe is not None,
             "augmentation": "flips+rotation" if recipe.augmentation else "none",
+            "stain_normalisation": False,
+            "class_weights": False,
+            "test_flips": False,
         }
         if recipe.training:
             params["learning_rate"] = recipe.training.phases[0].learning_rate

@@ -127,7 +127,7 @@ def _refuse_more_after_unlock(study: Study, trials: int) -> None:
 
 
 def _best_points(study: Study) -> list[Params]:
-    space, effort = study.settings.space, study.settings.effort
+    space, effort = study.settings.searched_space, study.settings.effort
     best = ranked(trial for trial in study.trials() if trial.searched)[:INHERITED]
     if not best:
         raise InputError(f"--start-from: no searched trial of {study.name!r} has finished.")

@@ -7,6 +7,7 @@ that are repeats or over budget leave no trace in the study, and a search depend
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import optuna
@@ -14,7 +15,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from optuna.trial import TrialState
 
 from pcsearch.candidate import Candidate, Effort
-from pcsearch.models.networks import training_gflop
+from pcsearch.models.networks import inference_gflop, training_gflop
+from pcsearch.search.points import Points
 from pcsearch.search.settings import Objective, Settings
 from pcsearch.search.space import Params, Space
 from pcsearch.search.trials import Trial, ranked, searched_study
@@ -37,25 +39,32 @@ class Sampler:
     classes: int
     objective: Objective = "f1"
     inherited: Sequence[Params] = ()
+    weights: Path | None = None
 
     def __post_init__(self) -> None:
         self._distributions = self.space.distributions(self.effort)
+        self._points = Points(self.space, self.effort, self.seed, self.weights)
 
     @classmethod
     def of(cls, s: Settings) -> "Sampler":
-        return cls(s.space, s.effort, s.seed, len(s.classes), s.objective, s.inherited)
+        return cls(
+            s.searched_space, s.effort, s.seed, len(s.classes), s.objective, s.inherited, s.weights
+        )
 
     def is_blind(self, position: int) -> bool:
         return 0 <= position - len(self.inherited) < BLIND_TRIALS
 
     def propose(self, searched: Sequence[Trial]) -> tuple[Candidate, Params] | None:
         """A candidate that is new and within budget, or None if the space has no more."""
-        limit = self.space.budget(self.effort).max_gflop
         for candidate, params in self._draws(searched):
-            affordable = limit is None or training_gflop(candidate, self.classes) <= limit
-            if affordable and all(params != trial.stored.params for trial in searched):
+            if all(params != t.stored.params for t in searched) and self._affordable(candidate):
                 return candidate, params
         return None
+
+    def _affordable(self, candidate: Candidate) -> bool:
+        budget = self.space.budget(self.effort)
+        bounds = ((training_gflop, budget.max_gflop), (inference_gflop, budget.max_predict_gflop))
+        return all(not most or cost(candidate, self.classes) <= most for cost, most in bounds)
 
     def _draws(self, searched: Sequence[Trial]) -> Iterator[tuple[Candidate, Params]]:
         position = len(searched)
@@ -64,9 +73,9 @@ class Sampler:
         if position < len(self.inherited):
             yield self.candidate(study.ask(), self.inherited[position])
         elif self.is_blind(position):
-            openings = self.space.openings()
-            fixed = openings[(position - len(self.inherited)) % len(openings)]
-            yield from (self.candidate(study.ask(), fixed) for _ in range(_RANDOM_ATTEMPTS))
+            fixed = self.space.opening(position - len(self.inherited))
+            attempts = _TPE_ATTEMPTS if fixed in self.space.starts else _RANDOM_ATTEMPTS
+            yield from (self.candidate(study.ask(), fixed) for _ in range(attempts))
         else:
             yield from self._guided_draws(searched, seed)
         yield from (self.candidate(study.ask(), {}) for _ in range(_RANDOM_ATTEMPTS))
@@ -104,7 +113,7 @@ class Sampler:
             params[name] = fixed[name] if usable else _suggest(trial, name, distribution)
             return params[name]
 
-        return self.space.candidate(pick, effort=self.effort, seed=self.seed), params
+        return self._points.candidate(pick), params
 
 
 def _holds(distribution: BaseDistribution, value: object) -> bool:

@@ -47,9 +47,15 @@ class Settings(Document):
     def positive_index(self) -> int | None:
         return None if self.positive is None else self.classes.index(self.positive)
 
+    @property
+    def searched_space(self) -> Space:
+        """The space, less what these images are too small for."""
+        commonest = next(iter(self.check["sizes"]))
+        return self.space.for_images_of(max(map(int, commonest.split("x"))))
+
     def distributions(self) -> dict[str, BaseDistribution]:
         """The space's own, with room for every baseline: Optuna lets no choice be added later."""
-        distributions = self.space.distributions(self.effort)
+        distributions = self.searched_space.distributions(self.effort)
         for name, distribution in distributions.items():
             if isinstance(distribution, CategoricalDistribution):
                 others = [b.params()[name] for b in all_baselines().values() if name in b.params()]

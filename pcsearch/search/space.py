@@ -1,82 +1,30 @@
-"""A search space: its YAML form, and the Candidate that a point in it stands for."""
+"""A search space: its YAML form, and the dimensions that it has."""
 
 import itertools
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Discriminator,
-    Field,
-    Tag,
-    model_validator,
-)
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from pydantic import Field, model_validator
 
 from pcsearch import candidate as c
 from pcsearch.documents import Document, Value
 from pcsearch.errors import InputError, choices_hint
+from pcsearch.models.hub import is_folder
+from pcsearch.search.dimensions import Choices, Range, numbers
 
-T = TypeVar("T")
 Params = dict[str, Any]
-AugmentationName = Literal["none", "flips", "flips+rotation"]
+AugmentationName = Literal["none", "flips", "flips+rotation", "flips+stain", "flips+rotation+stain"]
+HYBRID = "hybrid"
 ROTATION = (-90.0, 90.0)
+_MOST_ENLARGEMENT = 1.2
 
-
-class Range(Value, Generic[T]):
-    low: T
-    high: T
-    step: T | None = None
-    log: bool = False
-
-    @model_validator(mode="after")
-    def _is_a_range(self) -> Self:
-        self.distribution()
-        return self
-
-    def distribution(self) -> BaseDistribution:
-        low: Any = self.low
-        high: Any = self.high
-        step: Any = self.step
-        if isinstance(low, int):
-            return IntDistribution(low, high, log=self.log, step=step or 1)
-        return FloatDistribution(low, high, log=self.log, step=step)
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list | Mapping | Range) else [value]
-
-
-def _distinct(values: list[T]) -> list[T]:
-    return list(dict.fromkeys(values))
-
-
-def _form(value: object) -> str:
-    return "range" if isinstance(value, Mapping | Range) else "choices"
-
-
-Choices = Annotated[
-    list[T], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_distinct)
-]
-
-
-def _dimension(item: Any) -> Any:
-    choices, span = Annotated[Choices[item], Tag("choices")], Annotated[Range[item], Tag("range")]
-    return Annotated[choices | span, Discriminator(_form)]
-
-
-Widths: Any = _dimension(c.Width)
-Depths: Any = _dimension(c.Depth)
-DenseCuts: Any = _dimension(c.DenseLayers)
-Dropouts: Any = _dimension(c.Dropout)
-Rates: Any = _dimension(c.LearningRate)
+Widths: Any = numbers(c.Width)
+Depths: Any = numbers(c.Depth)
+DenseCuts: Any = numbers(c.DenseLayers)
+Dropouts: Any = numbers(c.Dropout)
+Rates: Any = numbers(c.LearningRate)
+Penalties: Any = numbers(c.LogisticC)
 
 
 class StageSpace(Value):
@@ -95,6 +43,35 @@ class LastStageSpace(StageSpace):
     dense_layers: DenseCuts
 
 
+class BackboneSpace(Value):
+    """A `top` stage takes its width and depth from stage3. `arguments` go to timm, by name.
+
+    CLAHE and augmentation are searched apart from the hybrids', since each costs a backbone a
+    pass over all the images.
+    """
+
+    names: Choices[str]
+    arguments: dict[str, c.Arguments] = Field(default_factory=dict)
+    cut: Choices[c.Cut] = Field(default=[c.STAGES])
+    head: Choices[Literal["logistic", "dense", "M", "T"]] = Field(default=["logistic"])
+    pooling: Choices[c.Pooling] = Field(default=["pyramid"])
+    logistic_c: Penalties = Field(default=[1.0])
+    size: Choices[c.ImageSize | Literal["own"]] = Field(default=["own"])
+    tiles: Choices[c.Tiles] = Field(default=[1])
+    tile_pooling: Choices[c.TilePooling] = Field(default=["mean"])
+    clahe: Choices[bool] = Field(default=[False])
+    augmentation: Choices[AugmentationName] = Field(default=["none"])
+
+    def for_images_of(self, side: int) -> Self:
+        """Without the sizes and tilings that would only enlarge such images."""
+        sizes = [size for size in self.size if size != "own"]
+        least, most = min(sizes, default=224), _MOST_ENLARGEMENT * side
+        return self.changed(
+            size=[size for size in self.size if size in ("own", least) or int(size) <= most],
+            tiles=[n for n in self.tiles if n == min(self.tiles) or n * least <= most],
+        )
+
+
 class Budget(Value):
     # The first epoch shows the plain images, so augmentation needs a second to have an effect.
     epochs: Annotated[c.Epochs, Field(ge=2)]
@@ -104,25 +81,56 @@ class Budget(Value):
     schedule: c.Schedule
     views: c.Views
     max_gflop: Annotated[float, Field(gt=0)] | None
+    max_predict_gflop: Annotated[float, Field(gt=0)] | None = None
 
 
 class Space(Document):
+    """`starts` are tried first. What a start leaves out is drawn at random."""
+
+    hybrids: bool = True
     stage2: StageSpace
     stage3: LastStageSpace
+    backbones: BackboneSpace | None = None
     dropout: Dropouts
     learning_rate: Rates
     fine_tune_learning_rate: Rates
     clahe: Choices[bool]
+    stain_normalisation: Choices[bool] = Field(default=[False])
     augmentation: Choices[AugmentationName]
-    image_size: c.ImageSize = 224
+    class_weights: Choices[bool] = Field(default=[False])
+    test_flips: Choices[bool] = Field(default=[False])
+    image_size: Annotated[c.ImageSize, Field(multiple_of=32)] = 224
+    starts: list[dict[str, bool | int | float | str]] = Field(default_factory=list)
     quick: Budget
     full: Budget
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not self.networks:
+            raise ValueError("with `hybrids: false`, the space needs `backbones`")
+        known = self.dimensions("quick")
+        for name in (name for start in self.starts for name in start if name not in known):
+            raise ValueError(f"starts: there is no dimension {name!r}. {choices_hint(name, known)}")
+        return self
+
+    @property
+    def networks(self) -> list[str]:
+        return [HYBRID] * self.hybrids + (self.backbones.names if self.backbones else [])
 
     def budget(self, effort: c.Effort) -> Budget:
         return self.quick if effort == "quick" else self.full
 
+    def for_images_of(self, side: int) -> Self:
+        return self.changed(backbones=self.backbones and self.backbones.for_images_of(side))
+
     def dimensions(self, effort: c.Effort) -> dict[str, list[Any] | Range[Any]]:
+        backbones = {
+            f"backbone_{key}" if key in Space.model_fields else key: own
+            for key, own in self.backbones or ()
+            if key not in ("names", "arguments")
+        }
         return {
+            "network": self.networks,
             "stage2": self.stage2.block,
             "stage2_width": self.stage2.width,
             "stage2_depth": self.stage2.depth,
@@ -130,12 +138,16 @@ class Space(Document):
             "stage3_width": self.stage3.width,
             "stage3_depth": self.stage3.depth,
             "stage3_dense_layers": self.stage3.dense_layers,
+            **backbones,
             "dropout": self.dropout,
             "learning_rate": self.learning_rate,
             "fine_tune_layers": self.budget(effort).fine_tune_layers,
             "fine_tune_learning_rate": self.fine_tune_learning_rate,
             "clahe": self.clahe,
+            "stain_normalisation": self.stain_normalisation,
             "augmentation": self.augmentation,
+            "class_weights": self.class_weights,
+            "test_flips": self.test_flips,
         }
 
     def distributions(self, effort: c.Effort) -> dict[str, BaseDistribution]:
@@ -156,51 +168,14 @@ class Space(Document):
             if name not in varying
         }
 
-    def openings(self) -> list[Params]:
-        """What the first trials walk through, so that every kind of network is tried."""
-        pairs = itertools.product(self.stage2.block, self.stage3.block)
-        return [{"stage2": second, "stage3": third} for second, third in pairs]
-
-    def candidate(self, pick: Callable[[str], Any], *, effort: c.Effort, seed: int) -> c.Candidate:
-        """`pick` is asked only for dimensions that vary and that bear on this candidate."""
-        fixed = self.fixed_values(effort)
-
-        def value(name: str) -> Any:
-            return fixed[name] if name in fixed else pick(name)
-
-        def stage(name: str) -> c.Stage:
-            block = value(name)
-            if block != "D":
-                return c.Stage(
-                    block=block, width=value(f"{name}_width"), depth=value(f"{name}_depth")
-                )
-            whole = name == "stage2"
-            depth = c.SECOND_DENSE_BLOCK_LAYERS if whole else value("stage3_dense_layers")
-            return c.Stage(block="D", depth=depth)
-
-        budget = self.budget(effort)
-        network = c.Hybrid(stage2=stage("stage2"), stage3=stage("stage3"), dropout=value("dropout"))
-        phases = [c.Phase(epochs=budget.epochs, learning_rate=value("learning_rate"))]
-        if unfreeze := value("fine_tune_layers"):
-            rate = value("fine_tune_learning_rate")
-            phases.append(
-                c.Phase(epochs=budget.fine_tune_epochs, learning_rate=rate, unfreeze=unfreeze)
-            )
-        augmentation = {
-            "none": None,
-            "flips": c.Augmentation(views=budget.views),
-            "flips+rotation": c.Augmentation(rotation=ROTATION, views=budget.views),
-        }[value("augmentation")]
-        clahe = c.Clahe() if value("clahe") else None
-        return c.Candidate(
-            network=network,
-            preprocessing=c.Preprocessing(size=self.image_size, clahe=clahe),
-            augmentation=augmentation,
-            training=c.Recipe(
-                phases=tuple(phases), batch_size=budget.batch_size, schedule=budget.schedule
-            ),
-            seed=seed,
-        )
+    def opening(self, position: int) -> Params:
+        """The starts, and then each kind of network in turn, so that all are tried."""
+        kinds: list[Params] = [{"network": name} for name in self.networks]
+        if self.backbones is None:
+            pairs = itertools.product(self.stage2.block, self.stage3.block)
+            kinds = [{"stage2": second, "stage3": third} for second, third in pairs]
+        later = position - len(self.starts)
+        return self.starts[position] if later < 0 else kinds[later % len(kinds)]
 
 
 def shipped_spaces() -> dict[str, Path]:
@@ -218,4 +193,15 @@ def load_space(name: str | Path) -> Space:
     if not Path(name).is_file():
         hint = choices_hint(str(name), shipped)
         raise InputError(f"--space: {name} is neither a file nor a shipped space. {hint}")
-    return Space.load(name)
+    space = Space.load(name)
+    if space.backbones is None:
+        return space
+    # A backbone's folder is found from the file that names it, wherever the command is run.
+    beside = Path(name).parent
+    paths = {n: str((beside / n).resolve()) for n in space.backbones.names if is_folder(n)}
+    backbones = space.backbones.changed(
+        names=[paths.get(n, n) for n in space.backbones.names],
+        arguments={paths.get(n, n): own for n, own in space.backbones.arguments.items()},
+    )
+    starts = [{key: paths.get(str(own), own) for key, own in one.items()} for one in space.starts]
+    return space.changed(backbones=backbones, starts=starts)

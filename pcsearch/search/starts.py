@@ -15,6 +15,7 @@ from pcsearch.errors import InputError, TrainingError, count_of
 from pcsearch.models.saved import fits, read_card, starting_from
 from pcsearch.search.agenda import FINALISTS
 from pcsearch.search.baselines import Baseline, all_baselines
+from pcsearch.search.points import backbone_names
 from pcsearch.search.settings import Settings
 from pcsearch.search.trials import Trial
 from pcsearch.training.engine import Engine
@@ -66,8 +67,11 @@ class Starts:
             refuse_overlap(Seen.of(self._data.require_usable()), dataset)
         baselines = [all_baselines()[name] for name in settings.baselines]
         needed = [baseline.recipe for baseline in baselines]
-        for candidate in needed + [all_baselines()["I+D+D+M"].recipe] * searching:
+        needed += [all_baselines()["I+D+D+M"].recipe] * (searching and settings.space.hybrids)
+        for candidate in needed:
             self._engine.layers(candidate, len(settings.classes))
+        for name in backbone_names(settings.space, settings.weights) if searching else ():
+            self._engine.weights.state(name)
         for folder in self._settings.pretrained:
             if not any(fits(folder, self.of_baseline(baseline)) for baseline in baselines):
                 raise InputError(

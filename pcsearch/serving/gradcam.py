@@ -2,6 +2,8 @@
 
 from pathlib import Path, PurePosixPath
 
+import cv2
+import numpy as np
 from PIL import Image
 
 from pcsearch.candidate import DeepFeatures
@@ -25,7 +27,7 @@ def explain(
     overwrite: bool = False,
 ) -> Predictions:
     """Write each image with its heat on top, for the class `target` or else the predicted one."""
-    if isinstance(model.card.candidate.network, DeepFeatures):
+    if any(isinstance(one.network, DeepFeatures) for one in model.card.candidate.members):
         raise InputError(
             "Grad-CAM needs gradients, and trees and neighbours have none. Use a network."
         )
@@ -43,7 +45,7 @@ def explain(
     predictions = model.predict(path, skip_unreadable=skip_unreadable)
     for name, label in zip(predictions.images, predictions.labels, strict=True):
         index = known.index(folded(target or label))
-        heat = heat_map(model.network, model.inputs([model.prepare(root / name)]), index)
+        heat = heat_of(model, root / name, index)
         # A table may name files outside its folder; their maps still go inside `output`.
         parts = [part.strip(":") for part in PurePosixPath(name).parts if part not in ("/", "..")]
         file = output.joinpath(*parts[:-1], f"{parts[-1]}.{'synthetic.' * model.card.synthetic}png")
@@ -51,3 +53,12 @@ def explain(
             Image.fromarray(overlay(decode(root / name)[0], heat)).save(scratch, compress_level=1)
     predictions.save(output / "predictions.csv")
     return predictions
+
+
+def heat_of(model: Model, path: Path, target: int) -> np.ndarray:
+    """An ensemble's heat is the mean of its members'."""
+    predictor = model.predictor
+    inputs = predictor.network_inputs(model.batch([predictor.prepare(path)]))
+    maps = [heat_map(*pair, target) for pair in zip(predictor.networks, inputs, strict=True)]
+    heat = np.mean([cv2.resize(one, max(own.shape for own in maps)) for one in maps], axis=0)
+    return heat / max(heat.max(), 1e-12)

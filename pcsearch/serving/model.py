@@ -14,20 +14,21 @@ from pcsearch.data.checking import load, positive_class
 from pcsearch.data.decoding import UnreadableImageError
 from pcsearch.data.manifest import list_images
 from pcsearch.data.overlap import Seen
-from pcsearch.data.preprocessing import equalise, normalise
 from pcsearch.data.problems import Problems, with_names
-from pcsearch.data.scanning import read_pixels
+from pcsearch.data.scanning import STANDARD_SIZE
 from pcsearch.data.source import DataLike, folded
 from pcsearch.errors import InputError, count_of, listing
+from pcsearch.models.hub import WEIGHTS_FILE
 from pcsearch.models.networks import assemble, network_layers
-from pcsearch.models.saved import read_card
-from pcsearch.models.weights import WEIGHTS_FILE, read_state
-from pcsearch.serving.predictions import Predictions
+from pcsearch.models.saved import as_saved, read_card
+from pcsearch.models.weights import read_state
+from pcsearch.serving.predictions import Predictions, decide
+from pcsearch.serving.predictor import Predictor
 from pcsearch.training.devices import Runtime
 from pcsearch.training.metrics import metric_name, no_skill_f1, score
 from pcsearch.training.resampling import Resampler
 
-_DECODED_AT_ONCE = 128
+_AT_ONCE = 128
 logger = logging.getLogger("pcsearch")
 
 
@@ -41,27 +42,25 @@ class Model:
     def __init__(self, folder: Path, runtime: Runtime) -> None:
         self.folder, self.runtime, self.card = folder, runtime, read_card(folder)
         self.classes = self.card.classes
-        layers = network_layers(self.card.candidate, len(self.classes))
+        candidate = self.card.candidate
         with runtime.private_randomness():
-            self.network = assemble(layers, (layer.build() for layer in layers))
+            each = (network_layers(member, len(self.classes)) for member in candidate.members)
+            networks = [assemble(layers, (layer.build() for layer in layers)) for layers in each]
+        self.network, self.predictor = as_saved(networks), Predictor(candidate, networks)
         try:
             self.network.load_state_dict(read_state(folder / WEIGHTS_FILE))
         except RuntimeError:
             raise InputError(
                 f"The weights in {folder} do not fit its config. Restore both, or train again."
             ) from None
-        runtime.place(self.network).eval().requires_grad_(False)
+        runtime.place(self.predictor).eval().requires_grad_(False)
         if self.card.synthetic:
             logger.warning("This model was trained on synthetic images: it is a demonstration.")
 
-    def inputs(self, pixels: Sequence[np.ndarray]) -> torch.Tensor:
-        """The network's input, from what `prepare` returns."""
-        batch = torch.as_tensor(np.stack(pixels), device=self.runtime.device)
-        return normalise(batch, self.card.candidate.preprocessing)
-
-    def prepare(self, path: Path) -> np.ndarray:
-        preprocessing = self.card.candidate.preprocessing
-        return equalise(read_pixels(path, preprocessing.size), preprocessing.clahe)
+    def batch(self, prepared: Sequence[list[np.ndarray]]) -> list[torch.Tensor]:
+        """The predictor's inputs, from what its `prepare` gave for each image."""
+        stacks = map(np.stack, zip(*prepared, strict=True))
+        return [torch.as_tensor(stack, device=self.runtime.device) for stack in stacks]
 
     def predict(self, path: str | Path, *, skip_unreadable: bool = False) -> Predictions:
         """For one image, every image below a folder, or those that a table lists."""
@@ -95,13 +94,13 @@ class Model:
         rows = np.flatnonzero(~seen)
         labels = np.array([number[folded(name)] for name in dataset.classes])[dataset.labels[rows]]
         paths, names = [dataset.images[r].path for r in rows], [dataset.names[r] for r in rows]
-        probabilities = self._predict(paths, names, skip_unreadable=False).probabilities
+        predicted = self._predict(paths, names, skip_unreadable=False)
         index = None if positive is None else self.classes.index(positive)
         # A score of the disease class says nothing where no image has it.
         positive = positive if index in labels.tolist() else None
-        scores = score(labels, probabilities, positive=index)
+        scores = score(labels, predicted.probabilities, positive=index, answers=predicted.answers)
         resampler = Resampler(labels, dataset.groups[rows], len(self.classes), index)
-        resampled = resampler.f1(probabilities.argmax(1), resampler.draw(seed=0))
+        resampled = resampler.f1(predicted.answers, resampler.draw(seed=0))
         low, high = resampler.interval(scores["f1"] or 0.0, resampled)
         return {
             **scores,
@@ -119,22 +118,24 @@ class Model:
     def _predict(self, paths: list[Path], names: list[str], skip_unreadable: bool) -> Predictions:
         faults: dict[int, str] = {}
 
-        def read(at: int) -> np.ndarray | None:
+        def read(at: int) -> list[np.ndarray] | None:
             try:
-                return self.prepare(paths[at])
+                return self.predictor.prepare(paths[at])
             except UnreadableImageError as error:
                 faults[at] = f"{names[at]}: {error}"
                 return None
 
-        size, results = self.runtime.frozen_batch, []
+        area = max(one.side / STANDARD_SIZE for one in self.predictor.inputs) ** 2
+        size, at_once = (max(2, round(n / area)) for n in (self.runtime.frozen_batch, _AT_ONCE))
+        results = []
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-            for start in range(0, len(paths), _DECODED_AT_ONCE):
-                positions = range(start, min(start + _DECODED_AT_ONCE, len(paths)))
+            for start in range(0, len(paths), at_once):
+                positions = range(start, min(start + at_once, len(paths)))
                 pixels = [found for found in pool.map(read, positions) if found is not None]
                 # After a fault the rest is only read, to name every bad file at once.
                 if skip_unreadable or not faults:
                     results += [
-                        self.network(self.inputs(pixels[at : at + size])).softmax(1)
+                        self.predictor(*self.batch(pixels[at : at + size]))
                         for at in range(0, len(pixels), size)
                     ]
         problems = Problems()
@@ -142,6 +143,6 @@ class Model:
         problems.unreadable(listed, skip=skip_unreadable and bool(results))
         problems.report()
         kept = [name for at, name in enumerate(names) if at not in faults]
-        return Predictions(
-            kept, self.classes, torch.cat(results).cpu().numpy(), self.card.synthetic
-        )
+        probabilities = torch.cat(results).cpu().numpy()
+        answers = decide(probabilities, self.classes, self.card.candidate.decision)
+        return Predictions(kept, self.classes, probabilities, answers, self.card.synthetic)

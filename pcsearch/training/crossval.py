@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from pcsearch.candidate import Candidate
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.folds import Split, fold_splits
@@ -27,8 +29,11 @@ def score_folds(
     for fold in range(start, len(splits)):
         began = time.perf_counter()
         training_rows, scored_rows = splits[fold]
-        trainer = Trainer(engine, candidate, dataset, training_rows, fold=fold).fit()
-        probabilities = trainer.probabilities(scored_rows)
+        each = []
+        for member in candidate.members:
+            trainer = Trainer(engine, member, dataset, training_rows, fold=fold).fit()
+            each.append(trainer.probabilities(scored_rows))
+        probabilities = np.mean(each, axis=0)
         metrics = score(dataset.labels[scored_rows], probabilities, positive=dataset.positive_index)
         seconds = time.perf_counter() - began
         yield FoldResult(fold, probabilities, metrics, len(trainer.rows), seconds)

@@ -54,6 +54,10 @@ class Runtime:
         with torch.random.fork_rng(devices=cards):
             yield
 
+    def seed(self, seed: int) -> None:
+        # Seeding every kind of device takes longer than an epoch of a head.
+        (torch.default_generator if self.is_cpu else torch).manual_seed(seed)
+
     def release_memory(self) -> None:
         """Give back what a failed candidate held."""
         gc.collect()

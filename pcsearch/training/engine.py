@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pcsearch.candidate import Candidate
 from pcsearch.data.augmentation import PLAIN_VIEW, augment
-from pcsearch.data.preprocessing import equalise, normalise
+from pcsearch.data.preprocessing import normalise, recolour
 from pcsearch.data.scanning import ImageFile
 from pcsearch.files import cache_folder
 from pcsearch.models.layers import Layer
@@ -83,6 +83,7 @@ class Prefix:
         if not self._modules:
             return self._inputs(images, view)
         cache, size = self._engine.cache, self._engine.runtime.frozen_batch
+        size = max(1, size // self._candidate.preprocessing.tiles**2)
         keys = [self._key(len(self), image, view) for image in images]
         found = {key: tensor for key in keys if (tensor := cache.get(key)) is not None}
         missing = [at for at, key in enumerate(keys) if key not in found]
@@ -99,7 +100,8 @@ class Prefix:
         augmentation = self._candidate.augmentation
         if view == PLAIN_VIEW or augmentation is None:
             return self._ids[depth], image.digest
-        return self._ids[depth], image.digest, view, augmentation.flips, augmentation.rotation
+        kinds = augmentation.flips, augmentation.rotation, augmentation.stain
+        return self._ids[depth], image.digest, view, kinds
 
     @torch.no_grad()
     def _compute(self, images: Sequence[ImageFile], view: int) -> Tensor:
@@ -119,17 +121,16 @@ class Prefix:
 
     def _inputs(self, images: Sequence[ImageFile], view: int) -> Tensor:
         pixels = torch.stack([self._pixels(image) for image in images])
-        x = normalise(pixels, self._candidate.preprocessing)
-        if view == PLAIN_VIEW or self._candidate.augmentation is None:
-            return x
-        return augment(x, [image.digest for image in images], self._candidate.augmentation, view)
+        if view != PLAIN_VIEW and (augmentation := self._candidate.augmentation):
+            pixels = augment(pixels, [image.digest for image in images], augmentation, view)
+        return normalise(pixels, self._candidate.preprocessing)
 
     def _pixels(self, image: ImageFile) -> Tensor:
         key = self._key(0, image, PLAIN_VIEW)
         pixels = self._engine.cache.get(key)
         if pixels is None:
             preprocessing = self._candidate.preprocessing
-            array = equalise(image.pixels(preprocessing.size), preprocessing.clahe)
+            array = recolour(image.pixels(preprocessing.side), preprocessing)
             pixels = torch.tensor(array, device=self._engine.runtime.device)
             self._engine.cache.put(key, pixels)
         return pixels

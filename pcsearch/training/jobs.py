@@ -11,7 +11,7 @@ from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.folds import repeated_hold_outs
 from pcsearch.data.overlap import Seen
-from pcsearch.data.source import DataLike
+from pcsearch.data.source import DataLike, folded
 from pcsearch.errors import InputError, listing
 from pcsearch.files import check_output
 from pcsearch.models.saved import ModelCard, require_fit, save_model, starting_from
@@ -47,7 +47,7 @@ def cross_validate(
 def score_candidate(
     engine: Engine, candidate: Candidate, dataset: Dataset, protocol: Protocol, repeats: int | None
 ) -> Scores:
-    if seen := _seen_in_pretraining(engine, candidate):
+    for seen in _seen_in_pretraining(engine, candidate):
         refuse_overlap(seen, dataset)
     fresh = np.random.default_rng(candidate.seed).integers(2**32, size=repeats or 0).tolist()
     scores = Scores()
@@ -75,13 +75,20 @@ def train(
     candidate, output = as_candidate(config, pretrained), Path(output)
     check_output(output, overwrite=overwrite, folder=True)
     dataset = load(data, purpose="train")
+    named = candidate.decision and candidate.decision.positive
+    if named and folded(named) not in map(folded, dataset.classes):
+        raise InputError(
+            f"The config's threshold is for the class {named!r}, and the data has "
+            f"{listing(dataset.classes)}. Mend or remove its `decision`."
+        )
     engine = Engine.start(device, weights)
     earlier = _seen_in_pretraining(engine, candidate)
     logger.info(f"Training {candidate.network} on {engine.runtime}.")
-    trainer = Trainer(engine, candidate, dataset, np.arange(len(dataset.names)), fold=0).fit()
-    card = model_card(candidate, dataset, trainer)
-    seen = Seen.of(dataset)
-    save_model(output, card, trainer.network, seen + earlier if earlier else seen)
+    rows = np.arange(len(dataset.names))
+    trainers = [Trainer(engine, one, dataset, rows, fold=0).fit() for one in candidate.members]
+    card = model_card(candidate, dataset, trainers[0])
+    networks = [trainer.network for trainer in trainers]
+    save_model(output, card, networks, sum(earlier, Seen.of(dataset)))
     return card
 
 
@@ -109,9 +116,11 @@ def refuse_overlap(pretraining: Seen, dataset: Dataset) -> None:
         )
 
 
-def _seen_in_pretraining(engine: Engine, candidate: Candidate) -> Seen | None:
-    if candidate.pretrained is None:
-        return None
-    engine.weights.add(candidate.pretrained)
-    require_fit(Path(candidate.pretrained.path), candidate)
-    return Seen.load(Path(candidate.pretrained.path))
+def _seen_in_pretraining(engine: Engine, candidate: Candidate) -> list[Seen]:
+    found = []
+    for member in candidate.members:
+        if member.pretrained:
+            engine.weights.add(member.pretrained)
+            require_fit(Path(member.pretrained.path), member)
+            found.append(Seen.load(Path(member.pretrained.path)))
+    return found

@@ -9,16 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from pcsearch.candidate import Candidate, DeepFeatures, Phase, Recipe
-from pcsearch.data.augmentation import PLAIN_VIEW, view_number
+from pcsearch.data.augmentation import ALL_FLIPS, PLAIN_VIEW, view_number
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.folds import hold_out
 from pcsearch.errors import InputError, TrainingError
-from pcsearch.models.layers import trained_layers
+from pcsearch.models.layers import trained_layers, trained_weights
 from pcsearch.models.networks import assemble
 from pcsearch.training.checkpoints import Checkpoint
 from pcsearch.training.devices import out_of_memory_as_failure
 from pcsearch.training.engine import Engine, Prefix
-from pcsearch.training.grid_search import fit_head
+from pcsearch.training.fitted_heads import fit_by_grid, fit_logistic
 from pcsearch.training.metrics import log_loss
 
 _WARM_UP = 0.15
@@ -49,6 +49,7 @@ class Trainer:
         if len(self.rows) < 2:
             raise InputError("A fold has fewer than two training images. Add images.")
         self._batch_size = recipe.batch_size if recipe else _DEFAULT_BATCH
+        self._flips = 4 if candidate.test_flips else 1
         self.network = nn.Sequential()
 
     def fit(
@@ -66,11 +67,9 @@ class Trainer:
             )
             self.network = assemble(layers, modules).eval()
             self._cut_at(len(layers) - 1)
-            if isinstance(candidate.network, DeepFeatures):
-                features = torch.cat([x for _, x in self._batches(self.rows)]).cpu().numpy()
-                fit_head(self.network[-1], candidate, features, self._dataset, self.rows)
-                self._engine.runtime.place(self.network)
-            elif candidate.training:
+            if candidate.training is None:
+                self._fit_head()
+            else:
                 done = 0
                 for phase in phases:
                     self._run_phase(candidate.training, phase, done, checkpoint, on_epoch)
@@ -81,12 +80,41 @@ class Trainer:
     @torch.no_grad()
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         self._tail.eval()
-        with self._engine.runtime.autocast(), out_of_memory_as_failure():
-            logits = torch.cat([self._tail(x) for _, x in self._batches(rows)])
-        result = logits.float().softmax(1).cpu().numpy()
+        prefix = None
+        if self._flips > 1:
+            flipping = self._candidate.changed(augmentation=ALL_FLIPS)
+            prefix = Prefix(self._engine, flipping, self._layers[: self._cut])
+        with out_of_memory_as_failure():
+            views = [
+                torch.cat([self._logits(x) for _, x in self._batches(rows, view, prefix)])
+                for view in range(self._flips)
+            ]
+        result = torch.stack(views).float().softmax(-1).mean(0).cpu().numpy()
         if not np.isfinite(result).all():
             raise TrainingError(_DIVERGED.format("its predictions are not finite"))
         return result
+
+    def _logits(self, x: Tensor) -> Tensor:
+        with self._engine.runtime.autocast():
+            return self._tail(x)
+
+    def _fit_head(self) -> None:
+        candidate, head, rows = self._candidate, self.network[-1], self.rows
+        views = [
+            torch.cat([x for _, x in self._batches(rows, view)]).float().cpu().numpy()
+            for view in range((candidate.augmentation and candidate.augmentation.views) or 1)
+        ]
+        if isinstance(candidate.network, DeepFeatures):
+            fit_by_grid(head, candidate, views[0], self._dataset, rows)
+        else:
+            fit_logistic(head, candidate, views, self._dataset.labels[rows])
+        self._engine.runtime.place(head)
+
+    def _class_weights(self) -> Tensor | None:
+        if not self._candidate.class_weights:
+            return None
+        counts = np.bincount(self._dataset.labels[self.rows], minlength=len(self._dataset.classes))
+        return torch.tensor(1 / counts.clip(1), dtype=torch.float32).to(self._engine.runtime.device)
 
     def _cut_at(self, cut: int) -> None:
         self._cut = cut
@@ -105,7 +133,11 @@ class Trainer:
         self._cut_at(min(self._cut, trained[0]))
         self._tail.requires_grad_(False)
         modules = list(self.network)
-        weights = [p.requires_grad_() for at in trained for p in modules[at].parameters()]
+        weights = [
+            weight.requires_grad_()
+            for at in trained
+            for weight in trained_weights(modules[at], phase.unfreeze)
+        ]
         optimiser = torch.optim.Adam(weights, phase.learning_rate, fused=True)
         best_loss, best_epoch, best_state = math.inf, 0, None
         first = checkpoint.restore(self.network, optimiser) if checkpoint else 0
@@ -142,12 +174,11 @@ class Trainer:
         # Pre-trained layers stay in eval mode, and so keep their BatchNorm statistics.
         for module in self._new_modules():
             module.train()
-        total = torch.zeros((), device=runtime.device)
+        total, class_weights = torch.zeros((), device=runtime.device), self._class_weights()
         for span, x in self._batches(rows, view):
             progress = (epoch + (span.start + span.stop) / 2 / len(rows)) / phase.epochs
             optimiser.param_groups[0]["lr"] = phase.learning_rate * _rate_factor(recipe, progress)
-            with runtime.autocast():
-                loss = nn.functional.cross_entropy(self._tail(x), labels[span])
+            loss = nn.functional.cross_entropy(self._logits(x), labels[span], class_weights)
             loss.backward()
             optimiser.step()
             optimiser.zero_grad()
@@ -184,19 +215,22 @@ class Trainer:
         pairs = zip(self._layers, self.network, strict=True)
         return [module for layer, module in pairs if not layer.frozen and not layer.weightless]
 
-    def _batches(self, rows: np.ndarray, view: int = PLAIN_VIEW) -> Iterator[tuple[slice, Tensor]]:
+    def _batches(
+        self, rows: np.ndarray, view: int = PLAIN_VIEW, prefix: Prefix | None = None
+    ) -> Iterator[tuple[slice, Tensor]]:
         """Batches of nearly equal size, so that BatchNorm never meets a lone leftover image."""
         if self._prefix is None:
             self._prefix = Prefix(self._engine, self._candidate, self._layers[: self._cut])
         count = max(1, min(math.ceil(len(rows) / self._batch_size), len(rows) // 2))
         for batch in range(count):
             span = slice(batch * len(rows) // count, (batch + 1) * len(rows) // count)
-            yield span, self._prefix([self._dataset.images[row] for row in rows[span]], view)
+            images = [self._dataset.images[row] for row in rows[span]]
+            yield span, (self._prefix if prefix is None else prefix)(images, view)
 
     def _seed(self, step: int) -> np.random.Generator:
         """Seeded afresh each epoch, so that a resumed run repeats an unbroken one."""
         rng = np.random.default_rng([self._candidate.seed, self._fold, step])
-        torch.manual_seed(int(rng.integers(2**62)))
+        self._engine.runtime.seed(int(rng.integers(2**62)))
         return rng
 
 

@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from pcsearch.candidate import Augmentation, Candidate, DeepFeatures, Effort, Phase, Recipe
+from pcsearch.candidate import Augmentation, Candidate, Effort, Phase, Recipe
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.folds import hold_out
@@ -65,10 +65,10 @@ class Pretraining:
     def __init__(
         self, engine: Engine, candidate: Candidate, dataset: Dataset, effort: Effort
     ) -> None:
-        if isinstance(candidate.network, DeepFeatures):
+        if candidate.training is None:
             raise InputError(
-                "A deep-features config has no layer to train. Pre-train DenseNet-201+CLAHE, and "
-                "pass that folder as --pretrained."
+                "Only one network with a `training` section can be pre-trained. For deep features, "
+                "pre-train DenseNet-201+CLAHE, and pass that folder as --pretrained."
             )
         if dataset.groups.max() < 1:
             raise InputError("Pre-training needs at least two groups, to validate on. Add data.")
@@ -119,7 +119,7 @@ class Pretraining:
         labels = dataset.labels[self._held_out]
         validation = score(labels, probabilities, positive=dataset.positive_index)
         card = model_card(self._candidate, dataset, trainer).changed(validation=validation)
-        save_model(folder, card, trainer.network, Seen.of(dataset))
+        save_model(folder, card, [trainer.network], Seen.of(dataset))
         checkpoint.file.unlink()
         logger.info(
             f"Pre-trained {self._candidate.network} on {len(self._rows)} images: macro-F1 "

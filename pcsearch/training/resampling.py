@@ -1,44 +1,16 @@
 """Scores of pooled predictions on many resamples of whole groups at once."""
 
-from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
+
+from pcsearch.training.metrics import Tally
 
 Interval = tuple[float, float]
 ENOUGH_GROUPS = 10
 _Z = 1.959964
 _MOST_DRAWS, _FEWEST_DRAWS = 1000, 100
 _CELLS = 1_000_000
-
-
-@dataclass(frozen=True)
-class Tally:
-    """For each class, on the last axis: images rightly given it, given it, and truly of it."""
-
-    right: np.ndarray
-    given: np.ndarray
-    true: np.ndarray
-
-    def f1(self, positive: int | None) -> np.ndarray:
-        """As training.metrics.f1_score defines it."""
-        each = 2 * self.right / np.maximum(self.given + self.true, 1e-9)
-        macro = self._mean_over_classes(each)
-        if positive is None:
-            return macro
-        return np.where(self.true[..., positive] > 0, each[..., positive], macro)
-
-    def balanced_accuracy(self) -> np.ndarray:
-        return self._mean_over_classes(self.right / np.maximum(self.true, 1e-9))
-
-    def mcc(self) -> np.ndarray:
-        total = self.true.sum(-1)
-        agreement = self.right.sum(-1) * total - (self.given * self.true).sum(-1)
-        spread = (total**2 - (self.given**2).sum(-1)) * (total**2 - (self.true**2).sum(-1))
-        return agreement / np.sqrt(np.maximum(spread, 1e-9))
-
-    def _mean_over_classes(self, each: np.ndarray) -> np.ndarray:
-        return each.sum(-1) / (self.true > 0).sum(-1)
 
 
 class Resampler:
@@ -74,23 +46,10 @@ class Resampler:
 
     def tally_each(self, answers: np.ndarray, weights: np.ndarray | None = None) -> Tally:
         """Each row of answers on its own resample, or on the images as they are."""
-        weights = np.ones(answers.shape) if weights is None else weights.astype(np.float64)
-        given = [(weights * (answers == c)).sum(-1) for c in range(self.classes)]
-        right = (weights * (answers == self.labels)) @ self._truth
-        return Tally(right, np.stack(given, -1), weights @ self._truth)
+        return Tally.of(self.labels, answers, self.classes, weights)
 
     def f1(self, answers: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return self.tally_each(answers, weights).f1(self.positive)
-
-    def auc(self, probabilities: np.ndarray) -> float:
-        """The disease class's, or the mean over the classes. Ties count half."""
-        areas = []
-        for c in np.unique(self.labels) if self.positive is None else [self.positive]:
-            own, others = probabilities[self.labels == c, c], probabilities[self.labels != c, c]
-            others = np.sort(others)
-            below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-            areas.append(below.mean() / 2 / len(others))
-        return float(np.mean(areas))
 
     def interval(self, score: float, resampled: np.ndarray) -> Interval:
         """Wilson's 95% interval, for as many independent images as would vary this much.

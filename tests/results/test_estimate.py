@@ -65,7 +65,7 @@ def test_one_fixed_answer_is_never_chosen_over_skill():
     skilled = np.where(np.arange(100) < 35, 0, labels)
     both = np.eye(2)[np.stack([np.ones(100, int), skilled])]
     assert resampler.f1(both.argmax(-1)).argmax() == 0
-    assert (best_by_f1(resampler, resampler.draw(0), both) == 1).all()
+    assert (best_by_f1(resampler, resampler.draw(0), both)[:, 1]).all()
 
 
 def test_the_interval_counts_patients_not_images():

@@ -4,27 +4,30 @@ import optuna
 import pytest
 
 from pcsearch import InputError
+from pcsearch.search.points import Points
 from pcsearch.search.sampler import Sampler
 from pcsearch.search.space import load_space, shipped_spaces
 
 
+@pytest.mark.parametrize("name", ["default", "wide"])
 @pytest.mark.parametrize("effort", ["quick", "full"])
-def test_every_recorded_parameter_changes_the_candidate(effort):
-    space = load_space("default")
+def test_every_recorded_parameter_changes_the_candidate(name, effort):
+    space = load_space(name)
+    points = Points(space, effort, 0, None)
     distributions, recorded = space.distributions(effort), set()
     sampler = Sampler(space, effort=effort, seed=0, classes=2)
     draws = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     ends = {
         name: getattr(d, "choices", None) or (d.low, d.high) for name, d in distributions.items()
     }
-    for _ in range(20):
+    for _ in range(150):
         candidate, params = sampler.candidate(draws.ask(), {})
         recorded |= set(params)
         for name, value in params.items():
             other = next(end for end in ends[name] if end != value)
             point = {key: values[0] for key, values in ends.items()} | params | {name: other}
-            assert space.candidate(point.get, effort=effort, seed=0) != candidate
-    assert recorded == set(space.dimensions(effort))
+            assert points.candidate(point.get) != candidate
+    assert recorded == set(distributions)
 
 
 def test_full_effort_is_the_papers_epochs_and_may_fine_tune_everything():

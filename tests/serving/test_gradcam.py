@@ -8,7 +8,7 @@ from PIL import Image
 import pcsearch
 from pcsearch import InputError, baseline
 from pcsearch.candidate import Augmentation, Phase, Recipe
-from pcsearch.serving.gradcam import heat_map
+from pcsearch.serving.gradcam import heat_of
 from tests.helpers import brief, save, small, tissue, write_images
 
 CORNERS = [(4, 4), (4, 40), (40, 4), (40, 40)]
@@ -42,7 +42,7 @@ def test_heat_lands_on_a_planted_patch(candidate, images, weights):
     model = pcsearch.load_model("model")
     for number, (row, column) in enumerate(CORNERS):
         save("new.png", tissue(500 + number, spot=(row, column)))
-        heat = heat_map(model.network, model.inputs([model.prepare(Path("new.png"))]), 0)
+        heat = heat_of(model, Path("new.png"), 0)
         quarters = cv2.resize(heat, (2, 2), interpolation=cv2.INTER_AREA)
         assert quarters.argmax() == number and heat.max() == 1
 

@@ -25,6 +25,9 @@ def test_scores_agree_with_scikit_learn(seed, classes):
     assert found["balanced_accuracy"] == pytest.approx(
         reference.balanced_accuracy_score(labels, predicted)
     )
+    assert found["mcc"] == pytest.approx(reference.matthews_corrcoef(labels, predicted))
+    areas = [reference.roc_auc_score(labels == c, probabilities[:, c]) for c in range(classes)]
+    assert found["auc"] == pytest.approx(np.mean(areas))
     if classes == 2:
         assert found["specificity"] == pytest.approx(reference.recall_score(labels, predicted))
 

@@ -79,7 +79,7 @@ def _section(study: Study, trials: list[Trial], found: Estimate | None) -> dict[
         best = leaders[0]
         section["winner"] = {
             "name": str(best),
-            "headline": verdict.headline(study, found),
+            "headline": verdict.headline(study, *found.with_interval),
             "verdict": [*verdict.verdict(study, best, found), *verdict.cautions(best, trials)],
             "estimate": verdict.estimate_grid(study, found),
             "differences": verdict.differences_grid(found),

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from pcsearch.candidate import Candidate
+from pcsearch.candidate import Backbone, Candidate
 from pcsearch.errors import count_of, listing
 from pcsearch.results.leaderboard import state_counts
-from pcsearch.search.space import Range
+from pcsearch.search.dimensions import Range
 from pcsearch.search.storage import Study
 from pcsearch.search.trials import Trial, winner
 from pcsearch.training.metrics import metric_name
@@ -52,7 +52,7 @@ def _search(study: Study, trials: Sequence[Trial]) -> Iterator[str]:
     ranges = [
         f"{name.replace('_', ' ')} "
         + (f"{own.low} to {own.high}" if isinstance(own, Range) else "/".join(map(str, own)))
-        for name, own in settings.space.dimensions(settings.effort).items()
+        for name, own in settings.searched_space.dimensions(settings.effort).items()
         if name in used
     ]
     blind = sum(trial.blind for trial in searched)
@@ -105,6 +105,14 @@ def _recipe(candidate: Candidate) -> Iterator[str]:
     if augmentation := candidate.augmentation:
         steps.append(f"augmented with {augmentation}")
     yield f"Its images were {', '.join(steps)}."
+    if isinstance(network := candidate.network, Backbone):
+        yield f"Its backbone was timm's {network.model.architecture}, up to stage {network.cut}."
+        if network.logistic_c:
+            yield f"A logistic regression (C = {network.logistic_c:.2g}) read its frozen features."
+    if candidate.class_weights:
+        yield "Classes were weighted by their rarity."
+    if candidate.test_flips:
+        yield "Predictions were averaged over four flips."
     if recipe := candidate.training:
         phases = [
             f"{count_of(phase.epochs, 'epoch')} at {phase.learning_rate:.2g} on the new layers"

@@ -11,7 +11,7 @@ import numpy as np
 from plotly import graph_objects as go
 from sklearn.metrics import confusion_matrix, roc_curve
 
-from pcsearch.candidate import Hybrid
+from pcsearch.candidate import Backbone, Hybrid
 from pcsearch.results.importances import importances
 from pcsearch.search.storage import Study
 from pcsearch.search.trials import Trial, ranked, winner
@@ -141,7 +141,7 @@ def _history(trials: Sequence[Trial], floor: float) -> Plot:
 def _stages(trials: Sequence[Trial]) -> Plot:
     cells = defaultdict(list)
     for trial in trials:
-        if trial.counted and isinstance(trial.candidate.network, Hybrid):
+        if trial.counted and isinstance(trial.candidate.network, Hybrid | Backbone):
             cells[trial.candidate.network.stages()].append(trial)
     rows, columns = (sorted({pair[side] for pair in cells}) for side in (0, 1))
     scores: list[list[float | None]] = [[None] * len(columns) for _ in rows]
@@ -164,7 +164,13 @@ def _stages(trials: Sequence[Trial]) -> Plot:
     return Plot(
         "Stages",
         "The best raw F1 of each pair, and how many trials it had. More tries flatter a cell.",
-        _figure([heat], "S3", "S2", annotations=notes, yaxis_autorange="reversed"),
+        _figure(
+            [heat],
+            "S3",
+            "S2" if set(rows) <= set("DMT") else "S2, or backbone",
+            annotations=notes,
+            yaxis_autorange="reversed",
+        ),
     )
 
 

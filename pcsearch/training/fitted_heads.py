@@ -1,19 +1,59 @@
-"""Fitting a scikit-learn head, with its grid searched inside the training rows."""
+"""Fitting a scikit-learn head to frozen features of the training rows."""
+
+import warnings
+from contextlib import AbstractContextManager
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 from torch import nn
 
-from pcsearch.candidate import Candidate, DeepFeatures
+from pcsearch.candidate import Backbone, Candidate, DeepFeatures
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.folds import assign_folds, fold_splits
 from pcsearch.errors import TrainingError
-from pcsearch.models.classical import FittedHead
+from pcsearch.models.classical import FittedHead, Logistic
 from pcsearch.training.metrics import f1_score
 
 INNER_FOLDS = 5
+_USUAL_WIDTH = 384
 
 
-def fit_head(
+def fit_logistic(
+    head: nn.Module, candidate: Candidate, views: list[np.ndarray], labels: np.ndarray
+) -> None:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    assert isinstance(candidate.network, Backbone) and isinstance(head, Logistic)
+    features, labels = np.concatenate(views), np.tile(labels, len(views))
+    if len(set(labels)) < 2 or not np.isfinite(features).all():
+        raise TrainingError("A logistic head needs two classes to train on, and finite features.")
+    mean, scale = features.mean(0), features.std(0)
+    # A floor, or a channel that is silent in training would shout on a new slide.
+    scale += 0.05 * np.median(scale) + 1e-6
+    # So that one C means the same for any number of features and views.
+    scale *= np.sqrt(features.shape[1] / _USUAL_WIDTH)
+    estimator = LogisticRegression(
+        C=(candidate.network.logistic_c or 1) / len(views),
+        class_weight="balanced" if candidate.class_weights else None,
+        max_iter=200,
+    )
+    # One thread: the products are small, and NumPy's idle threads would spin against torch's.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), _one_thread():
+        head.adopt(estimator.fit((features - mean) / scale, labels), mean, scale)
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def fit_by_grid(
     head: nn.Module, candidate: Candidate, features: np.ndarray, dataset: Dataset, rows: np.ndarray
 ) -> None:
     from sklearn.ensemble import RandomForestClassifier

@@ -1,0 +1,43 @@
+"""Making H&E stains alike, or more varied."""
+
+import cv2
+import numpy as np
+import torch
+
+# Optical densities of haematoxylin, eosin and a third, residual colour (Ruifrok and Johnston 2001).
+STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
+# A typical H&E field in L*a*b*. It is fixed, so no image's colours reach another's.
+_MEAN, _DEVIATION = np.array([[60, 27, -15], [14, 7, 6]], np.float32)
+_GLASS_LIGHTNESS = 88
+_LEAST_TISSUE = 0.05
+_STRENGTH, _BACKGROUND = 0.375, 0.05
+
+
+def normalise_stain(pixels: np.ndarray) -> np.ndarray:
+    """Reinhard et al.'s colour transfer, measured on the tissue. Glass stays as it is."""
+    lab = cv2.cvtColor(pixels.astype(np.float32) / 255, cv2.COLOR_RGB2LAB)
+    tissue = lab[..., 0] < _GLASS_LIGHTNESS
+    if tissue.mean() < _LEAST_TISSUE:
+        return pixels
+    mean, deviation = (
+        found.ravel().astype(np.float32)
+        for found in cv2.meanStdDev(lab, mask=tissue.astype(np.uint8))
+    )
+    moved = (lab - mean) / deviation.clip(1) * _DEVIATION + _MEAN
+    # Faded in, or the edge of the tissue would become a step.
+    share = ((_GLASS_LIGHTNESS + 4 - lab[..., :1]) / 8).clip(0, 1)
+    rgb = cv2.cvtColor(lab + share * (moved - lab), cv2.COLOR_LAB2RGB)
+    return np.rint(255 * rgb.clip(0, 1)).astype(np.uint8)
+
+
+def jitter_stain(pixels: torch.Tensor, seeds: list[list[int]]) -> torch.Tensor:
+    """Scale and shift each stain's density, in images of N×H×W×3 from 0 to 255."""
+    mixes, shifts = [], []
+    for seed in seeds:
+        scale, shift = np.random.default_rng(seed).uniform(-1, 1, (2, 3))
+        mixes.append(np.linalg.solve(STAINS, np.exp(_STRENGTH * scale)[:, None] * STAINS))
+        shifts.append(_BACKGROUND * shift @ STAINS)
+    density = -((pixels.float() + 1) / 256).log().flatten(1, 2)
+    mix, shift = (density.new_tensor(np.array(own, np.float32)) for own in (mixes, shifts))
+    light = 256 * (-torch.baddbmm(shift[:, None], density, mix)).exp() - 1
+    return light.clamp(0, 255).view(pixels.shape)

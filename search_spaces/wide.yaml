@@ -1,0 +1,73 @@
+# The default space, and timm backbones beside it: `pcsearch run --space wide`.
+# docs/wide.md explains each key, and shows which features earned a place here.
+format_version: 1
+
+backbones:
+  # Also hf-hub:OWNER/NAME, or a folder such as ./my-model.
+  names: [vit_small_patch14_dinov2.lvd142m, convnext_tiny.fb_in22k, densenet201.tv_in1k]
+  cut: [3, 4]
+  head: [logistic, dense, M, T]
+  pooling: [average, moments, pyramid]
+  logistic_c: {low: 0.03, high: 30, log: true}
+  size: 224
+  tiles: [1, 2, 3]  # a side; left out where the images are too small for them
+  tile_pooling: [mean, attention]
+  augmentation: [none, flips+stain]
+
+class_weights: [false, true]
+stain_normalisation: false
+test_flips: false
+
+# Tried first, so that the first minute gives a useful model.
+starts:
+  - &first
+    network: convnext_tiny.fb_in22k
+    cut: 4
+    head: logistic
+    pooling: pyramid
+    logistic_c: 1.0
+    tiles: 1
+    backbone_augmentation: none
+    class_weights: true
+  - &second {<<: *first, network: vit_small_patch14_dinov2.lvd142m}
+  - {<<: *first, network: densenet201.tv_in1k}
+  - {<<: *first, backbone_augmentation: flips+stain}
+  - {<<: *second, backbone_augmentation: flips+stain}
+  - {<<: *first, tiles: 2}
+
+# D is DenseNet-201's own dense block with ImageNet weights, M is MBConv, T is Transformer.
+# Width and depth apply to M and T.
+stage2:
+  block: [D, M, T]
+  width: [32, 64, 96, 128, 192, 256, 384]
+  depth: {low: 1, high: 5}
+stage3:
+  block: [D, M, T]
+  width: [64, 128, 192, 256, 384, 512, 768]
+  depth: {low: 1, high: 2}
+  dense_layers: [2, 4, 8, 16, 24, 48]  # where D is cut; 48 is the whole block
+
+dropout: {low: 0.0, high: 0.6}
+learning_rate: {low: 1e-4, high: 1e-2, log: true}            # first phase: new layers only
+fine_tune_learning_rate: {low: 1e-5, high: 1e-3, log: true}  # second phase
+clahe: [false, true]
+augmentation: [none, flips, flips+rotation]
+
+# The training budget of each --effort.
+quick:
+  epochs: 4
+  fine_tune_epochs: 1
+  fine_tune_layers: [0, 1, 2, 4]  # how many of the last pre-trained layers; 0 skips the phase
+  batch_size: 16
+  schedule: cosine
+  views: 4        # augmented variants of an image, used in turn; null draws one each epoch
+  max_gflop: 4    # training arithmetic for one image, over all epochs; null for no bound
+  max_predict_gflop: 120
+full:
+  epochs: 30
+  fine_tune_epochs: 8
+  fine_tune_layers: [0, 2, 6, all]
+  batch_size: 32
+  schedule: cosine
+  views: null
+  max_gflop: null
