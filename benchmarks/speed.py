@@ -96,8 +96,9 @@ class Benchmark:
     def quality(self) -> None:
         """The only part that touches the test sets. It needs the study that `search` made."""
         colorectal = [self.data / "colorectal/search"]
-        run, _ = self.new_study("colorectal", *self.size, "--data", *colorectal)
-        print(f"{run.output}\nColorectal: {run.seconds:.0f} s, {run.peak_gb:.2f} GB")
+        print(
+            self.pcsearch("run", "--study", "colorectal", *self.size, "--data", *colorectal).output
+        )
         for name, data in (("oral", self.oral), ("colorectal", colorectal)):
             self.pcsearch("export", "--study", name, "-o", f"{name}.yaml", "--force")
             for config in (f"{name}.yaml", "I+D+D+M"):

@@ -9,57 +9,50 @@ from typing import TYPE_CHECKING, Any
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 if TYPE_CHECKING:
-    from pcsearch.candidate import Candidate
-    from pcsearch.data.checking import check
-    from pcsearch.data.source import Data
-    from pcsearch.errors import InputError
-    from pcsearch.results.estimate import estimate
-    from pcsearch.results.export import export, export_predictions
-    from pcsearch.results.report import report
-    from pcsearch.search.baselines import baseline
-    from pcsearch.search.launch import run
-    from pcsearch.search.locations import open_study
-    from pcsearch.serving.gradcam import explain
-    from pcsearch.serving.model import load_model
-    from pcsearch.serving.unlocking import unlock
-    from pcsearch.training.jobs import cross_validate, train
-    from pcsearch.training.pretraining import pretrain
-
-__all__ = [
-    "Candidate",
-    "Data",
-    "InputError",
-    "baseline",
-    "check",
-    "cross_validate",
-    "estimate",
-    "explain",
-    "export",
-    "export_predictions",
-    "load_model",
-    "open_study",
-    "pretrain",
-    "report",
-    "run",
-    "train",
-    "unlock",
-]
+    from pcsearch.candidate import Candidate as Candidate
+    from pcsearch.data.checking import check as check
+    from pcsearch.data.source import Data as Data
+    from pcsearch.errors import InputError as InputError
+    from pcsearch.results.estimate import estimate as estimate
+    from pcsearch.results.export import export as export, export_predictions as export_predictions
+    from pcsearch.results.report import report as report
+    from pcsearch.search.baselines import baseline as baseline
+    from pcsearch.search.launch import run as run
+    from pcsearch.search.locations import open_study as open_study
+    from pcsearch.search.offline import fetch_weights as fetch_weights
+    from pcsearch.serving.estimator import Classifier as Classifier
+    from pcsearch.serving.gradcam import explain as explain
+    from pcsearch.serving.model import load_model as load_model
+    from pcsearch.serving.onnx import export_onnx as export_onnx
+    from pcsearch.serving.unlocking import unlock as unlock
+    from pcsearch.stages import register_stage as register_stage
+    from pcsearch.training.jobs import (
+        build_network as build_network,
+        cross_validate as cross_validate,
+        train as train,
+    )
+    from pcsearch.training.pretraining import pretrain as pretrain
 
 # Imported on first use, so that `pcsearch --help` does not wait for torch.
 _HOMES = {
     "Candidate": "candidate",
+    "Classifier": "serving.estimator",
     "Data": "data.source",
     "InputError": "errors",
     "baseline": "search.baselines",
+    "build_network": "training.jobs",
     "check": "data.checking",
     "cross_validate": "training.jobs",
     "estimate": "results.estimate",
     "explain": "serving.gradcam",
     "export": "results.export",
+    "export_onnx": "serving.onnx",
     "export_predictions": "results.export",
+    "fetch_weights": "search.offline",
     "load_model": "serving.model",
     "open_study": "search.locations",
     "pretrain": "training.pretraining",
+    "register_stage": "stages",
     "report": "results.report",
     "run": "search.launch",
     "train": "training.jobs",
@@ -71,3 +64,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'pcsearch' has no attribute {name!r}")
     return getattr(import_module(f"pcsearch.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(_HOMES)

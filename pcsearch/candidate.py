@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from pcsearch import stages
 from pcsearch.documents import Document, Value
 
-Block = Literal["D", "M", "T"]
+Block = Annotated[str, Field(pattern=stages.NAME)]
 Width = Annotated[int, Field(ge=16, le=2048, multiple_of=8)]
 Depth = Annotated[int, Field(ge=1, le=12)]
 DenseLayers = Annotated[int, Field(ge=1, le=48)]
@@ -106,7 +107,7 @@ class Stage(Value):
         if self.block == "D" and self.width is not None:
             raise ValueError("a D stage's width is set by DenseNet-201; remove `width`")
         if self.block != "D" and (self.width is None or self.depth > 12):
-            raise ValueError(f"an {self.block} stage needs a `width` and a `depth` of at most 12")
+            raise ValueError(f"a stage of {self.block} needs a `width` and a `depth` of at most 12")
         return self
 
     def __str__(self) -> str:
@@ -200,7 +201,7 @@ class Backbone(Value):
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.top and (self.top.block == "D" or self.pooling != "average"):
-            raise ValueError("`top` is an M or T stage, and takes `pooling: average`")
+            raise ValueError("`top` cannot be a D stage, and takes `pooling: average`")
         if self.logistic_c and (self.top or self.tile_pooling == "attention"):
             raise ValueError("`logistic_c` trains nothing else: drop `top` and attention")
         return self

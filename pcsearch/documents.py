@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
@@ -72,11 +73,18 @@ def describe_faults(error: ValidationError) -> str:
         place = ".".join(str(part) for part in fault["loc"])
         message = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
-            message = "unknown key; check its spelling and indentation"
+            close = get_close_matches(str(fault["loc"][-1]), _keys(Value), n=1)
+            misspelt = close and close[0] != fault["loc"][-1]
+            hint = f"Did you mean {close[0]!r}?" if misspelt else "Check its place and indentation."
+            message = f"unknown key. {hint}"
         elif isinstance(fault["input"], str | int | float):
             message += f" (got {fault['input']!r})"
         lines.append(f"  {place}: {message}" if place else f"  {message}")
     return "\n".join(lines)
+
+
+def _keys(kind: type[Value]) -> set[str]:
+    return set(kind.model_fields).union(*map(_keys, kind.__subclasses__()))
 
 
 class _StrictLoader(yaml.SafeLoader):

@@ -1,5 +1,6 @@
 """Small synthetic images and random stand-in weights: no test needs a network or real data."""
 
+import json
 import os
 import uuid
 
@@ -11,6 +12,8 @@ import pcsearch
 from pcsearch.search.database import Database
 from tests.helpers import SHARED, TINY_SPACE, harsh_pruning, write_images
 
+# The tests' processes fill the cores between them. This is read when torch is first imported.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -51,6 +54,29 @@ def weights(tmp_path_factory):
             torch.nn.init.kaiming_normal_(kernel[:, :, 1, 1])
     save_file(state, folder / "vgg16.tv_in1k.safetensors")
     return folder
+
+
+@pytest.fixture(scope="session")
+def backbones(tmp_path_factory):
+    """Two tiny random models, each in a folder as a foundation model comes from the hub."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    shapes = {
+        "vit": ("vit_tiny_patch16_224", {"img_size": 64, "depth": 4, "embed_dim": 24}),
+        "convnext": ("convnext_atto", {"depths": [1] * 4, "dims": [16, 16, 24, 32]}),
+    }
+    folders, scaling = {}, {"input_size": [3, 64, 64], "mean": [0.7] * 3, "std": [0.2] * 3}
+    for name, (architecture, arguments) in shapes.items():
+        (folder := tmp_path_factory.mktemp("backbones") / name).mkdir()
+        torch.manual_seed(0)
+        model = timm.create_model(architecture, **arguments)
+        save_file(model.state_dict(), folder / "model.safetensors")
+        config = {"architecture": architecture, "model_args": arguments, "pretrained_cfg": scaling}
+        (folder / "config.json").write_text(json.dumps(config))
+        folders[name] = str(folder)
+    return folders
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from pcsearch.candidate import Candidate, Hybrid, Phase, Preprocessing, Recipe, Stage
+from pcsearch.candidate import Backbone, Candidate, Hybrid, Phase, Preprocessing, Recipe, Stage
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SIZE = 64
@@ -82,3 +82,17 @@ def brief(candidate, *, epochs=1):
         return candidate
     phases = [phase.changed(epochs=epochs) for phase in candidate.training.phases]
     return candidate.changed(training=candidate.training.changed(phases=phases))
+
+
+def on_backbone(folder, *, tiles=1, **parts):
+    """With a logistic head, unless it is given a `training` recipe."""
+    from pcsearch.models.backbones import describe
+
+    model, preprocessing = describe(folder, {}, None)
+    own = {key: parts.pop(key) for key in list(parts) if key in Backbone.model_fields}
+    network = Backbone(model=model, logistic_c=None if "training" in parts else 1.0, **own)
+    return Candidate(
+        network=network,
+        preprocessing=preprocessing.changed(tiles=tiles),
+        **{"training": None} | parts,
+    )

@@ -12,7 +12,7 @@ ORDER = ["data", "models", "training", "search", "results", "serving", "cli"]
 
 @pytest.mark.parametrize("package", ORDER[:-1])
 def test_imports_point_one_way(package):
-    source = "".join(f.read_text() for f in Path(pcsearch.__path__[0], package).glob("*.py"))
+    source = "".join(f.read_text() for f in Path(pcsearch.__path__[0], package).rglob("*.py"))
     imported = set(re.findall(r"from pcsearch\.(\w+)", source))
     assert imported and not imported & set(ORDER[ORDER.index(package) + 1 :])
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pcsearch.cli import configs, data, models, search, studies
+from pcsearch.cli import configs, data, models, search, studies, upkeep
 from pcsearch.cli.output import MessageHandler, say
 from pcsearch.errors import InputError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     data.check,
     search.run,
+    studies.studies,
     studies.show,
     studies.dashboard,
     studies.report,
@@ -30,8 +31,11 @@ for command in (
     models.evaluate,
     models.predict,
     models.explain,
+    models.onnx,
     configs.pretrain,
     configs.baselines,
+    upkeep.fetch,
+    upkeep.cache,
 ):
     app.command()(command)
 

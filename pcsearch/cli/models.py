@@ -63,3 +63,13 @@ def explain(
         loaded, path, output, target=target, skip_unreadable=skip_unreadable, overwrite=force
     )
     say(f"Wrote {len(predictions.images)} heat maps and predictions.csv to {output}.")
+
+
+def onnx(
+    model: options.ModelFolder,
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path("onnx"),
+    force: options.Force = False,
+) -> None:
+    """Write a model as ONNX, with its preprocessing and class names beside it."""
+    pcsearch.export_onnx(pcsearch.load_model(model, device="cpu"), output, overwrite=force)
+    say(f"Wrote {output / 'model.onnx'}. {output / 'model.json'} says how to prepare its images.")

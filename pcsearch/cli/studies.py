@@ -11,6 +11,17 @@ from pcsearch.cli.output import print_all, print_json, print_scores, say, sugges
 from pcsearch.errors import InputError
 
 
+def studies(as_json: options.Json = False, storage: options.Storage = None) -> None:
+    """List the studies."""
+    from pcsearch.results.listing import list_studies, studies_table
+
+    found = list_studies(storage=storage)
+    if as_json:
+        print_json(found)
+    else:
+        print_all(studies_table(found))
+
+
 def show(
     study: options.Study = None,
     top: Annotated[int, Option(min=1, help="How many searched trials to list.")] = 10,

@@ -7,15 +7,14 @@ import numpy as np
 from PIL import Image
 
 from pcsearch.data.source import Data
+from pcsearch.data.stains import STAINS
 from pcsearch.files import replacing, write_csv
 
 _SIZE = 224
 _COUNTS = {"normal": 42, "cancer": 55}
 _ZOOMS = {"40x": 1.0, "100x": 2.0}
 _FIELDS_A_PATIENT = 3
-# Optical densities of the two stains in R, G and B.
-_HAEMATOXYLIN = np.array([0.65, 0.70, 0.29])
-_EOSIN = np.array([0.07, 0.99, 0.11])
+_HAEMATOXYLIN, _EOSIN, _ = STAINS
 
 
 def demo_data(folder: Path) -> Data:

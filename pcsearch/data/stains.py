@@ -1,8 +1,12 @@
 """Making H&E stains alike, or more varied."""
 
+from typing import TYPE_CHECKING
+
 import cv2
 import numpy as np
-import torch
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # Optical densities of haematoxylin, eosin and a third, residual colour (Ruifrok and Johnston 2001).
 STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
@@ -10,6 +14,12 @@ STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
 _MEAN, _DEVIATION = np.array([[60, 27, -15], [14, 7, 6]], np.float32)
 _GLASS_LIGHTNESS = 88
 _LEAST_TISSUE = 0.05
+NORMALISATION = (
+    f"Scale to 0–1 as float32; COLOR_RGB2LAB. Tissue is where L < {_GLASS_LIGHTNESS}; with under "
+    f"{_LEAST_TISSUE:.0%} of it, skip this step. Standardise each channel by the tissue's mean and "
+    f"deviation (at least 1), multiply by {_DEVIATION.tolist()} and add {_MEAN.tolist()}. Blend "
+    f"that in with weight clip(({_GLASS_LIGHTNESS + 4} - L) / 8, 0, 1). COLOR_LAB2RGB; round."
+)
 _STRENGTH, _BACKGROUND = 0.375, 0.05
 
 
@@ -30,7 +40,7 @@ def normalise_stain(pixels: np.ndarray) -> np.ndarray:
     return np.rint(255 * rgb.clip(0, 1)).astype(np.uint8)
 
 
-def jitter_stain(pixels: torch.Tensor, seeds: list[list[int]]) -> torch.Tensor:
+def jitter_stain(pixels: "Tensor", seeds: list[list[int]]) -> "Tensor":
     """Scale and shift each stain's density, in images of N×H×W×3 from 0 to 255."""
     mixes, shifts = [], []
     for seed in seeds:
@@ -39,5 +49,5 @@ def jitter_stain(pixels: torch.Tensor, seeds: list[list[int]]) -> torch.Tensor:
         shifts.append(_BACKGROUND * shift @ STAINS)
     density = -((pixels.float() + 1) / 256).log().flatten(1, 2)
     mix, shift = (density.new_tensor(np.array(own, np.float32)) for own in (mixes, shifts))
-    light = 256 * (-torch.baddbmm(shift[:, None], density, mix)).exp() - 1
+    light = 256 * (-shift[:, None].baddbmm(density, mix)).exp() - 1
     return light.clamp(0, 255).view(pixels.shape)

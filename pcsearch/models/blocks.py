@@ -35,7 +35,7 @@ def average_pool(x: Tensor) -> Tensor:
 
 
 class MBConv(nn.Module):
-    def __init__(self, inputs: int, outputs: int, downsample: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, downsample: bool, side: int) -> None:
         super().__init__()
         hidden = 4 * inputs
         self.shortcut = _shortcut(inputs, outputs, downsample)

@@ -40,9 +40,10 @@ def fetch(name: str, folder: Path) -> None:
     if is_folder(name):
         return
     for file in (WEIGHTS_FILE, *[CONFIG_FILE] * (not is_timms_own(name))):
-        source = _download(name, file)
-        with replacing(folder / _offline_name(name) / file) as scratch:
-            shutil.copyfile(source, scratch)
+        if not (target := folder / _offline_name(name) / file).exists():
+            source = _download(name, file)
+            with replacing(target) as scratch:
+                shutil.copyfile(source, scratch)
 
 
 def offline_advice(name: str) -> str:

@@ -7,6 +7,7 @@ from pcsearch.models import densenet
 from pcsearch.models.blocks import MBConv, Transformer
 from pcsearch.models.heads import POOL, dense_head, standardising_head
 from pcsearch.models.layers import Layer
+from pcsearch.stages import MakeBlock, added_stage
 
 
 def hybrid_layers(network: Hybrid, *, size: int, classes: int) -> list[Layer]:
@@ -32,12 +33,9 @@ def hybrid_layers(network: Hybrid, *, size: int, classes: int) -> list[Layer]:
 
 def new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer]:
     shapes = [(inputs, stage.width, True), *[(stage.width, stage.width, False)] * (stage.depth - 1)]
-    return [
-        Layer(f"{name}_{number}", MBConv, shape)
-        if stage.block == "M"
-        else Layer(f"{name}_{number}", Transformer, (*shape, side))
-        for number, shape in enumerate(shapes, start=1)
-    ]
+    built_in: dict[str, MakeBlock] = {"M": MBConv, "T": Transformer}
+    make = built_in.get(stage.block) or added_stage(stage.block)
+    return [Layer(f"{name}_{n}", make, (*shape, side)) for n, shape in enumerate(shapes, start=1)]
 
 
 def _adapter(inputs: int, outputs: int) -> nn.Module:

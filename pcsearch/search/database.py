@@ -180,4 +180,4 @@ def _open(url: sql.URL) -> RDBStorage:
 
 def _is_lost(error: BaseException | None) -> bool:
     dropped = isinstance(error, sql.exc.DBAPIError) and error.connection_invalidated
-    return dropped or isinstance(error, sql.exc.OperationalError)
+    return dropped or isinstance(error, sql.exc.OperationalError | sql.exc.PendingRollbackError)

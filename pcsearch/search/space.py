@@ -12,6 +12,7 @@ from pcsearch.documents import Document, Value
 from pcsearch.errors import InputError, choices_hint
 from pcsearch.models.hub import is_folder
 from pcsearch.search.dimensions import Choices, Range, numbers
+from pcsearch.stages import BUILT_IN, added_stage
 
 Params = dict[str, Any]
 AugmentationName = Literal["none", "flips", "flips+rotation", "flips+stain", "flips+rotation+stain"]
@@ -194,6 +195,8 @@ def load_space(name: str | Path) -> Space:
         hint = choices_hint(str(name), shipped)
         raise InputError(f"--space: {name} is neither a file nor a shipped space. {hint}")
     space = Space.load(name)
+    for block in {*space.stage2.block, *space.stage3.block} - set(BUILT_IN):
+        added_stage(block)
     if space.backbones is None:
         return space
     # A backbone's folder is found from the file that names it, wherever the command is run.

@@ -62,9 +62,16 @@ class Model:
         stacks = map(np.stack, zip(*prepared, strict=True))
         return [torch.as_tensor(stack, device=self.runtime.device) for stack in stacks]
 
-    def predict(self, path: str | Path, *, skip_unreadable: bool = False) -> Predictions:
-        """For one image, every image below a folder, or those that a table lists."""
-        root, names = list_images(Path(path))
+    def predict(
+        self, path: str | Path | Sequence[str | Path], *, skip_unreadable: bool = False
+    ) -> Predictions:
+        """For one image, a list of them, every image below a folder, or those in a table."""
+        if isinstance(path, str | Path):
+            root, names = list_images(Path(path))
+        elif not (names := [str(one) for one in path]):
+            raise InputError("The list of images is empty.")
+        else:
+            root = Path()
         return self._predict([root / name for name in names], names, skip_unreadable)
 
     def evaluate(self, data: DataLike) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from torch import nn
 
-from pcsearch.candidate import Candidate
+from pcsearch.candidate import Candidate, DeepFeatures, Ensemble
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.folds import repeated_hold_outs
@@ -14,7 +15,9 @@ from pcsearch.data.overlap import Seen
 from pcsearch.data.source import DataLike, folded
 from pcsearch.errors import InputError, listing
 from pcsearch.files import check_output
+from pcsearch.models.networks import assemble, network_layers
 from pcsearch.models.saved import ModelCard, require_fit, save_model, starting_from
+from pcsearch.models.weights import Weights
 from pcsearch.training.crossval import score_folds
 from pcsearch.training.engine import Engine
 from pcsearch.training.loop import Trainer
@@ -75,13 +78,16 @@ def train(
     candidate, output = as_candidate(config, pretrained), Path(output)
     check_output(output, overwrite=overwrite, folder=True)
     dataset = load(data, purpose="train")
+    return train_on(Engine.start(device, weights), candidate, dataset, output)
+
+
+def train_on(engine: Engine, candidate: Candidate, dataset: Dataset, output: Path) -> ModelCard:
     named = candidate.decision and candidate.decision.positive
     if named and folded(named) not in map(folded, dataset.classes):
         raise InputError(
             f"The config's threshold is for the class {named!r}, and the data has "
             f"{listing(dataset.classes)}. Mend or remove its `decision`."
         )
-    engine = Engine.start(device, weights)
     earlier = _seen_in_pretraining(engine, candidate)
     logger.info(f"Training {candidate.network} on {engine.runtime}.")
     rows = np.arange(len(dataset.names))
@@ -90,6 +96,21 @@ def train(
     networks = [trainer.network for trainer in trainers]
     save_model(output, card, networks, sum(earlier, Seen.of(dataset)))
     return card
+
+
+def build_network(config: Config, classes: int, *, weights: str | Path | None = None) -> nn.Module:
+    """A config's network on the CPU, with its pre-trained weights, for a loop of one's own."""
+    candidate = as_candidate(config)
+    if isinstance(candidate.network, DeepFeatures | Ensemble):
+        raise InputError(
+            f"{candidate.network} is not one trainable network. Build an ensemble's `members` one "
+            "by one."
+        )
+    source = Weights(Path(weights) if weights else None)
+    if candidate.pretrained:
+        source.add(candidate.pretrained)
+    layers = network_layers(candidate, classes)
+    return assemble(layers, map(source.build, layers))
 
 
 def as_candidate(config: Config, pretrained: str | Path | None = None) -> Candidate:

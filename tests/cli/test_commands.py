@@ -24,9 +24,12 @@ def test_the_main_job(cli, images, space):
     code, out, err = cli(*search, "--device", "cpu")
     assert code == 0 and "DenseNet+DT" in out and "not pre-trained" in out and "Published" in out
     assert "best F1" in err and "left" in err and "Next: pcsearch export" in err
+    assert "Expected F1 of cancer on new patients" in out and "optimistic" in out
 
     shown = json.loads(cli("show", "--json")[1])
     assert {"metric", "best", "estimate"} <= set(shown)
+    assert shown["estimate"]["low"] <= shown["estimate"]["f1"] <= shown["estimate"]["high"]
+    assert cli("show", "--table", "latex")[1].startswith("\\begin{tabular}")
     assert [t["baseline"] for t in shown["trials"]] == [None, None, "DenseNet+DT"]
     best = shown["trials"][shown["best"]]
     assert {"number", "state", "f1", "fold_f1", "parameters", "seconds"} <= set(best)
@@ -114,7 +117,7 @@ def test_check_reports_everything_and_keeps_names_as_text(cli):
         ("run --data {images} --where lable=a", "Did you mean 'label'"),
         ("run --data {images} --positive tumour", "no class 'tumour'"),
         ("run --data {images} --baselines vgg", "no baseline 'vgg'"),
-        ("run --data {images} --weights nowhere", "no ImageNet weights"),
+        ("run --data {images} --weights nowhere", "no pre-trained weights"),
         ("cv best.yaml --data {images}", "no file best.yaml"),
         ("train 2024 --data {images}", "not one baseline"),
         ("predict nowhere {images}", "not a finished model"),

@@ -1,6 +1,5 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from pcsearch.data.folds import assign_folds, hold_out, join_groups, repeated_hold_outs
 

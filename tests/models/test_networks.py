@@ -75,7 +75,7 @@ def test_cost_counts_only_what_is_not_cached():
 
 def test_missing_or_wrong_weights_are_an_error(tmp_path):
     stem = network_layers(small(), 2)[0]
-    with pytest.raises(InputError, match=r"no ImageNet weights for densenet201.*--weights"):
+    with pytest.raises(InputError, match=r"no pre-trained weights for densenet201.*--weights"):
         Weights(tmp_path).build(stem)
     file = tmp_path / "densenet201.tv_in1k.safetensors"
     save_file({"features.conv0.weight": torch.zeros(1)}, file)

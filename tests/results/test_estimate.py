@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import pcsearch
 from pcsearch import Data
@@ -50,7 +49,7 @@ def test_survivors_of_a_search_through_noise_are_corrected_to_chance():
         kept = tried[np.r_[:18, lucky]]
         found.append(correct(SINGLE, kept, np.arange(48) < 18).f1())
         survivors_only.append(correct(SINGLE, kept, np.zeros(48, bool)).f1())
-    assert abs(np.mean(found) - 0.5) < 0.03 < np.mean(survivors_only) - 0.5
+    assert abs(np.mean(found) - 0.5) < 0.02 < np.mean(survivors_only) - 0.5
 
 
 def test_a_real_gain_over_the_blind_start_is_kept():

@@ -38,11 +38,11 @@ def test_full_effort_is_the_papers_epochs_and_may_fine_tune_everything():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("block: [D, M, T]", "block: [D, X]", "stage2.block.1.*'D', 'M' or 'T'"),
+        ("block: [D, M, T]", "block: [D, X]", "no stage type 'X'.*D, M, T"),
         ("{low: 0.0, high: 0.6}", "{low: 0.6, high: 0.1}", "dropout.*low <= high"),
         ("{low: 0.0, high: 0.6}", "{low: 0, high: 0.6, log: true}", "dropout.*low > 0"),
         ("clahe: [false, true]", "clahe: []", "clahe.*at least 1"),
-        ("clahe:", "clahee:", "clahee: unknown key"),
+        ("clahe:", "clahee:", "clahee: unknown key. Did you mean 'clahe'"),
         ("width: [32,", "width: [33,", "multiple of 8"),
     ],
 )

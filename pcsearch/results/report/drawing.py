@@ -36,12 +36,12 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
     boxes = []
     for (title, role), run in groupby(range(len(layers)), kind):
         own = list(run)
-        shape, block = facts[own[-1]].shape, layers[own[0]].make.__name__
+        shape, block = facts[own[-1]].shape, getattr(layers[own[0]].make, "__name__", "block")
         boxes.append(
             Box(
                 title,
                 role,
-                count_of(len(own), block if title.startswith("Stage") else "layer"),
+                count_of(len(own), block if title.startswith(("Stage", "Top")) else "layer"),
                 "×".join(map(str, shape)),
                 sum(facts[at].parameters for at in own),
                 50 + 14 * math.log2(shape[-1] if len(shape) > 1 else 1),

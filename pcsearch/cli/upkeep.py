@@ -1,0 +1,38 @@
+"""Commands that look after weights and the cache."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from pcsearch.cli.output import print_all, say, suggest
+
+
+def fetch(
+    output: Annotated[Path, Option("--output", "-o", help="The folder to fill.")] = Path(
+        "offline-weights"
+    ),
+    space: Annotated[
+        str, Option(metavar="NAME|FILE", help="The search space whose networks need weights.")
+    ] = "default",
+) -> None:
+    """Download the weights of a space and of all baselines, for a machine with no network."""
+    from pcsearch.search.offline import fetch_weights
+
+    fetch_weights(output, space=space)
+    say(f"Copy {output} to the other machine.")
+    suggest("run", "--weights", output, "--space", space, "--data", "YOUR_IMAGES")
+
+
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete it. Only time is lost.")] = False,
+) -> None:
+    """Show the cache of decoded images and their signatures."""
+    from pcsearch.files import cache_entries, cache_folder
+
+    entries = cache_entries()
+    size = sum(entry.stat().st_size for entry in entries) / 1e6
+    for entry in entries if clear else ():
+        entry.unlink(missing_ok=True)
+    found = f"{len(entries):,} files, {size:,.1f} MB"
+    print_all([f"{cache_folder('')}: {'deleted ' * clear}{found}"])

@@ -1,0 +1,42 @@
+"""Stage types that users add to D, M and T."""
+
+import re
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING
+
+from pcsearch.errors import InputError, choices_hint
+
+if TYPE_CHECKING:
+    from torch import nn
+
+BUILT_IN = ("D", "M", "T")
+NAME = r"^[A-Z][A-Za-z]{0,15}$"
+MakeBlock = Callable[[int, int, bool, int], "nn.Module"]
+_ENTRY_POINTS = "pcsearch.stages"
+_registered: dict[str, MakeBlock] = {}
+
+
+def register_stage(name: str, make: MakeBlock) -> None:
+    """Let spaces and configs use `name` as a `block`.
+
+    `make(inputs, outputs, downsample, side)` builds one block, from N×inputs×H×W to
+    N×outputs×side×side. Only a stage's first block halves the map and changes its width.
+    """
+    if name in BUILT_IN or not re.match(NAME, name):
+        raise InputError(f"Name the stage with a capital and up to 15 letters, and not {name!r}.")
+    _registered[name] = make
+
+
+def added_stage(name: str) -> MakeBlock:
+    """From `register_stage`, or from an installed package. A config never names code to import."""
+    if name not in _registered:
+        installed = entry_points(group=_ENTRY_POINTS)
+        if name not in installed.names:
+            known = [*BUILT_IN, *_registered, *installed.names]
+            raise InputError(
+                f"There is no stage type {name!r}. {choices_hint(name, known)} Your own needs "
+                f"register_stage() in this process, or a {_ENTRY_POINTS!r} entry point."
+            )
+        register_stage(name, installed[name].load())
+    return _registered[name]
