@@ -20,6 +20,7 @@ def test_imports_point_one_way(package):
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [
+        ("results.export", "torch"),
         ("cli", "numpy"),
         ("data.checking", "torch"),
         ("results.leaderboard", "torch"),

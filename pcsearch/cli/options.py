@@ -27,17 +27,19 @@ Storage = Annotated[
 ]
 Weights = Annotated[
     Path | None,
-    Option(envvar="PCSEARCH_WEIGHTS", help="A folder of ImageNet weights, in place of the hub."),
+    Option(envvar="PCSEARCH_WEIGHTS", help="A folder from `pcsearch fetch`. [default: the hub]"),
 ]
 Effort = Annotated[
     Literal["quick", "full"] | None,
     Option(help="The training budget. [default: full on a GPU, quick on a CPU]"),
 ]
 Each = Annotated[
-    str | None, Option(metavar="COLUMN", help="Run once for each of this column's values.")
+    str | None, Option(metavar="COLUMN", help="Run once for each of its values. [default: once]")
 ]
 Config = Annotated[str, Argument(help="A config file, or a baseline's name.")]
-Pretrained = Annotated[Path | None, Option(help="Start from what `pcsearch pretrain` wrote here.")]
+Pretrained = Annotated[
+    Path | None, Option(help="A folder from `pcsearch pretrain`. [default: the config's own]")
+]
 ModelFolder = Annotated[Path, Argument(help="A folder that `pcsearch train` wrote.")]
 Images = Annotated[Path, Argument(help="An image, a folder of images, or a table of them.")]
 SkipUnreadable = Annotated[
@@ -45,14 +47,15 @@ SkipUnreadable = Annotated[
 ]
 SamePatients = Annotated[
     Literal["yes", "no"] | None,
-    Option(help="Whether ids that a model's training data shares are the same people."),
+    Option(help="Are ids shared with the training data the same people? [default: stop and ask]"),
 ]
 DATA_HELP = "Class folders, a table of images, or a folder with a labels.csv."
 
 
 def _data_options(
     where: Annotated[
-        list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep only these rows. Repeatable.")
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Rows to keep. Repeatable. [default: all]"),
     ] = None,
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="The column to predict. [default: label]")
@@ -69,7 +72,8 @@ def _data_options(
         Option(metavar="CLASS", help="The disease class, of two. [default: from the names]"),
     ] = None,
     pattern: Annotated[
-        str | None, Option(help="Take columns from each path, as in '{label}/{patient}/*'.")
+        str | None,
+        Option(help="Take columns from each path, as in '{label}/{patient}/*'. [default: none]"),
     ] = None,
     folds: Annotated[
         int | None, Option(min=2, max=100, help="The number of folds. [default: 5]")

@@ -28,10 +28,11 @@ def run(
     effort: options.Effort = None,
     baselines: Annotated[
         str | None,
-        Option(help="default, all, none, or names and papers' years with commas between."),
+        Option(help="default, all, none, or names and papers' years. [default: default]"),
     ] = None,
     timeout: Annotated[
-        float | None, Option(min=0, metavar="SECONDS", help="Start no trial after this long.")
+        float | None,
+        Option(min=0, metavar="SECONDS", help="Start no trial after it. [default: none]"),
     ] = None,
     seed: Annotated[
         int | None,
@@ -43,21 +44,23 @@ def run(
     ] = None,
     start_from: Annotated[
         str | None,
-        Option(metavar="STUDY", help="Begin a new study with this one's five best candidates."),
+        Option(metavar="STUDY", help="Begin with its five best candidates. [default: none]"),
     ] = None,
     nested: Annotated[
         bool, Option("--nested", help="Then search again without each fold, and score on it.")
     ] = False,
     each: options.Each = None,
     pretrain_data: Annotated[
-        Path | None, Option(help="Pre-train the hybrids and the best trials on these images.")
+        Path | None,
+        Option(help="Images to pre-train the hybrids and the best trials on. [default: none]"),
     ] = None,
     pretrain_group: Annotated[
-        str | None, Option(metavar="COLUMN|none", help="As --group, for --pretrain-data.")
+        str | None,
+        Option(metavar="COLUMN|none", help="For --pretrain-data. [default: as --group's]"),
     ] = None,
     pretrained: Annotated[
         list[Path] | None,
-        Option(help="Weights from `pcsearch pretrain`, for the baselines they fit. Repeatable."),
+        Option(help="Folders from `pcsearch pretrain`, for the baselines. [default: none]"),
     ] = None,
     device: options.Device = "auto",
     workers: Annotated[
@@ -66,7 +69,8 @@ def run(
     ] = None,
     storage: options.Storage = None,
     scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Place the workers on this Dask cluster.")
+        str | None,
+        Option(metavar="ADDRESS", help="A Dask cluster for the workers. [default: here]"),
     ] = None,
     weights: options.Weights = None,
 ) -> None:

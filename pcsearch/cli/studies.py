@@ -98,7 +98,7 @@ def export(
     ] = False,
     sensitivity: Annotated[
         float | None,
-        Option(min=0, max=1, help="Set the threshold to find this share of the disease class."),
+        Option(min=0, max=1, help="The share of disease to find. [default: no threshold]"),
     ] = None,
     max_megabytes: Annotated[
         float | None, Option(min=0.001, help="The best whose weights fit. [default: no limit]")

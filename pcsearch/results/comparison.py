@@ -58,7 +58,7 @@ class Comparison:
         if self._repeats:
             splits += f", drawn afresh and trained with a new seed {self._repeats} times"
         yield (
-            f"Percent, as mean (sd) over {splits}. F1 is {metric_name(self._dataset.positive)}. "
+            f"Percent, as mean (sd) over {splits}. Metric: {metric_name(self._dataset.positive)}. "
             f"One fixed answer scores {100 * self._floor:.1f}."
         )
         yield from paper_table(self._rows).for_terminal()

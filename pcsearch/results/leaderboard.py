@@ -69,7 +69,7 @@ def scale_notes(study: Study) -> Iterator[str]:
     if settings.synthetic:
         yield SYNTHETIC_NOTICE
     yield (
-        f"Scores are in percent, as mean (sd) over {settings.folds} folds, and F1 is "
+        f"Scores are in percent, as mean (sd) over {settings.folds} folds. Trials rank by "
         f"{metric_name(settings.positive)}. One fixed answer scores "
         f"{percent(settings.no_skill_f1)}."
     )

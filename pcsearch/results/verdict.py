@@ -31,6 +31,7 @@ def verdict(study: Study, best: Trial, found: Estimate) -> Iterator[str]:
         f"The winner is {best}. Its raw pooled score, {percent(found.raw['f1'])}, is optimistic. "
         f"One fixed answer scores {percent(found.no_skill['f1'])}."
     )
+    yield "The estimate is for images like these. Other stains or scanners can score far lower."
     if found.low <= found.no_skill["f1"] and found.corrected["mcc"] <= 0:
         yield "Nothing shows that it does better than guessing."
     elif found.low <= found.no_skill["f1"]:
@@ -89,8 +90,8 @@ def estimate_grid(study: Study, found: Estimate) -> Grid:
     if patients := found.by_patient:
         unit = study.settings.check["group_column"]
         if "f1" in patients["raw"]:
-            rows[f"One answer for each {unit}, corrected"] = patients["corrected"]
-            rows[f"One answer for each {unit}, raw"] = patients["raw"]
+            rows[f"Each {unit} as one case, corrected"] = patients["corrected"]
+            rows[f"Each {unit} as one case, raw"] = patients["raw"]
         notes.append(
             f"Accuracy within each {unit}, averaged over all {found.groups}: "
             f"{percent(patients['corrected']['image_accuracy'])} corrected, "

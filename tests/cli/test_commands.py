@@ -127,3 +127,35 @@ def test_bad_input_gets_a_message_and_leaves_nothing_behind(arguments, message, 
     code, out, err = cli(*arguments.format(images=images).split())
     assert code == 1 and message in err and not out
     assert not list(Path().iterdir())
+
+
+def test_studies_are_listed_even_beside_a_damaged_one(cli, images, space):
+    assert "no study yet" in cli("studies")[1]
+    cli("run", "--data", images, "--space", space, "--trials", 0, "--baselines", "none")
+    Path("studies/bad").mkdir()
+    Path("studies/bad/study.db").write_text("not a database " * 100)
+    bad, good = json.loads(cli("studies", "--json")[1])
+    assert "Restore" in bad["problem"] and (good["study"], good["trials"]) == ("tissue", 0)
+    assert "30 images" in cli("studies")[1]
+
+
+def test_the_cache_is_shown_and_cleared_and_nothing_else_is(cli, images, monkeypatch):
+    monkeypatch.setenv("PCSEARCH_CACHE", ".")
+    save("images/mine.png", tissue(0))
+    cli("check", "--data", images)
+    assert "31 files" in cli("cache")[1] and "deleted 31" in cli("cache", "--clear")[1]
+    assert [file.name for file in Path().rglob("*.*")] == ["mine.png"] and "0 files" in cli(
+        "cache"
+    )[1]
+
+
+def test_fetched_weights_are_found_offline(cli, images, weights, monkeypatch):
+    def from_hub(repository, file):
+        return str(weights / f"{repository.removeprefix('timm/')}.safetensors")
+
+    with monkeypatch.context() as online:
+        online.setattr("huggingface_hub.try_to_load_from_cache", from_hub)
+        assert cli("fetch", "-o", "carried")[0] == 0
+    small().save("small.yaml")
+    assert cli("train", "small.yaml", "--data", images, "--weights", "carried")[0] == 0
+    assert Path("carried/vgg16.tv_in1k/model.safetensors").exists()

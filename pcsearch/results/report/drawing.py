@@ -37,11 +37,12 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
     for (title, role), run in groupby(range(len(layers)), kind):
         own = list(run)
         shape, block = facts[own[-1]].shape, getattr(layers[own[0]].make, "__name__", "block")
+        counted = sum(not layers[at].name.endswith("_norm") for at in own)
         boxes.append(
             Box(
                 title,
                 role,
-                count_of(len(own), block if title.startswith(("Stage", "Top")) else "layer"),
+                count_of(max(1, counted), block if title.startswith(("Stage", "Top")) else "layer"),
                 "×".join(map(str, shape)),
                 sum(facts[at].parameters for at in own),
                 50 + 14 * math.log2(shape[-1] if len(shape) > 1 else 1),

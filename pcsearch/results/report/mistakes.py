@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pcsearch.data.checking import check
+from pcsearch.data.checking import load
 from pcsearch.data.decoding import decode
 from pcsearch.data.folds import fold_splits
 from pcsearch.errors import count_of
@@ -50,7 +50,7 @@ def mistakes(
         return []
     wrong = (predictions_of(study, leaders).argmax(-1) != study.images.labels).sum(0)
     worst = [row for row in np.argsort(-wrong, kind="stable")[:SHOWN] if wrong[row]]
-    dataset = check(settings.data, seed=settings.seed)
+    dataset = load(settings.data, seed=settings.seed)
     refuse_changed_data(study, dataset)
     folds, candidate = study.images.folds, leaders[0].candidate
     needed = sorted(set(folds[worst].tolist()))

@@ -18,6 +18,7 @@ from pcsearch.search.trials import Trial, ranked, winner
 
 _BLUE, _ORANGE, _GREY, _GREEN = "#2563a8", "#d9730d", "#9aa3ad", "#17805a"
 _CALIBRATION_BINS = 5
+_MOST_BARS = 13
 _DIAGONAL = {"x": [0, 1], "y": [0, 1], "mode": "lines", "showlegend": False, "hoverinfo": "skip"}
 
 
@@ -186,9 +187,9 @@ def _against(title: str, x: Callable[[Trial], float], trials: Sequence[Trial]) -
 
 
 def _importances(study: Study, trials: Sequence[Trial]) -> list[Plot]:
-    found = importances(study, trials)
+    found = dict(list(importances(study, trials).items())[:_MOST_BARS])
     bars = go.Bar(x=list(found.values()), y=list(found), orientation="h", marker_color=_BLUE)
-    figure = _figure([bars], "Share of importance", "", yaxis_autorange="reversed")
+    figure = _figure([bars], "Share of importance", "", yaxis_autorange="reversed", yaxis_dtick=1)
     caption = "From the searched trials alone, by Optuna's default evaluator."
     return [Plot("What mattered", caption, figure)] if found else []
 
@@ -204,7 +205,9 @@ def _confusion(labels: np.ndarray, probabilities: np.ndarray, classes: list[str]
         showscale=False,
     )
     axes = {"xaxis_type": "category", "yaxis_type": "category", "yaxis_autorange": "reversed"}
-    return Plot("Confusion matrix", "Images.", _figure([heat], "Predicted", "True", **axes))
+    return Plot(
+        "Confusion matrix", "Counts of images.", _figure([heat], "Predicted", "True", **axes)
+    )
 
 
 def _roc(
