@@ -51,7 +51,9 @@ def laboratory(monkeypatch, backbones, cli):
     monkeypatch.setattr("pcsearch.search.space.shipped_spaces", lambda: spaces)
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page)], ids=lambda page: page.name
+)
 def test_a_pages_commands_run_in_order(page, laboratory, cli):
     few, own = ["--trials", 2, "--baselines", "none", "--folds", 2], commands(page)
     if own[0][0] not in ("run", "check", "fetch"):
@@ -62,7 +64,6 @@ def test_a_pages_commands_run_in_order(page, laboratory, cli):
         if set(ONLY_PARSED) & set(words) or "--storage" in words:
             words = [*words, "--help"]
         elif words[0] == "run":
-            # Each in a study of its own, unless the page goes on to use it.
             words = [*words, *few, *["--effort", "quick"] * ("--effort" in words)]
             words += ["--baselines", "I+D+D+M", "--trials", 0] * (page.name == "baselines.md")
         elif words[0] == "cv":

@@ -95,7 +95,7 @@ def _create(spec: Timm, size: int, state: dict[str, Tensor] | None) -> Any:
     try:
         model: Any = timm.create_model(spec.architecture, **arguments)
         if state is not None:
-            missing, extra = model.load_state_dict(state, strict=False)
+            missing, extra = model.load_state_dict(state, strict=False, assign=True)
             # Only a classifier may be left over: other weights mean another architecture.
             extra = [key for key in extra if not key.startswith(model.pretrained_cfg["classifier"])]
             if missing or extra:

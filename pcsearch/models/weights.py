@@ -33,15 +33,20 @@ class Weights:
 
     def state(self, name: str) -> dict[str, Tensor]:
         if name not in self._states:
-            self._states[name] = read_state(model_file(name, WEIGHTS_FILE, self.folder))
+            saved = read_state(model_file(name, WEIGHTS_FILE, self.folder))
+            self._states[name] = {
+                k: v.float() if v.is_floating_point() else v for k, v in saved.items()
+            }
         return self._states[name]
 
-    def build(self, layer: Layer) -> nn.Module:
+    def build(self, layer: Layer, *, read_only: bool = False) -> nn.Module:
+        """Backbones that will never train share their weights, however many are built."""
         if layer.origin is None:
             return layer.build()
         name, prefix = layer.origin.weights, layer.origin.prefix
         if prefix is None:
-            return layer.make(*layer.arguments, self.state(name))
+            own = {k: v if read_only else v.clone() for k, v in self.state(name).items()}
+            return layer.make(*layer.arguments, own)
         module = layer.build()
         state, wanted = self.state(name), module.state_dict()
         for key, own in wanted.items():

@@ -86,6 +86,8 @@ def run(
 
     opened = existing or _create(shelf, name, settings, dataset)
     opened.update(settings)
+    if storage is None:
+        _write_folds(opened)
     logger.info(
         f"{'Resuming' if existing else 'Starting'} the study {opened.name!r} at "
         f"{settings.effort} effort on {engine.runtime}."
@@ -167,9 +169,12 @@ def _create(shelf: Shelf, name: str, settings: Settings, dataset: Dataset) -> St
     terms = ("space", "effort", "seed", "objective", "inherited", "pretrain_data", "pretrained")
     refuse_conflicts(study, {term: getattr(settings, term) for term in terms})
     refuse_changed_data(study, dataset)
-    if shelf.storage is None:
-        images = study.images
-        labels = [settings.classes[label] for label in images.labels]
-        rows = zip(images.names, labels, images.groups, images.folds, strict=True)
-        write_csv(study.folder / "folds.csv", [("image", "label", "group_id", "fold"), *rows])
     return study
+
+
+def _write_folds(study: Study) -> None:
+    if not (file := study.folder / "folds.csv").exists():
+        images = study.images
+        labels = [study.settings.classes[label] for label in images.labels]
+        rows = zip(images.names, labels, images.groups, images.folds, strict=True)
+        write_csv(file, [("image", "label", "group_id", "fold"), *rows])

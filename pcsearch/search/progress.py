@@ -33,10 +33,10 @@ class Watcher:
         self._wanted, self._workers, self._deadline = wanted, workers, deadline
         self._told = {t.number: _stage(t) for t in study.trials() if not t.running}
 
-    def look(self) -> None:
+    def look(self, *, refresh: bool = False) -> None:
         if self._listener is None:
             return
-        trials = self._study.trials()
+        trials = self._study.trials(refresh=refresh)
         for trial in trials:
             if self._told.get(trial.number) != _stage(trial):
                 self._told[trial.number] = _stage(trial)

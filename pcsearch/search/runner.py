@@ -49,6 +49,7 @@ class Runner:
         with self._claims.alive():
             while True:
                 trials = self._study.trials()
+                self._on_change()
                 running = {trial.slot: trial.number for trial in trials if trial.running}
                 try:
                     if orphan := self._claims.take_over(list(running)):
@@ -66,8 +67,6 @@ class Runner:
                         time.sleep(_POLL_SECONDS)
                 except ClaimLostError:
                     logger.info("This worker was silent for too long; another has its trial.")
-                finally:
-                    self._on_change()
 
     def _go_on(self, number: int, *, starved: bool) -> None:
         # Read again: its worker may have saved more since the last look.
@@ -120,7 +119,7 @@ class Runner:
 
     def _score(self, trial: Trial) -> None:
         study, claims = self._study, self._claims
-        rivals = rivals_of(trial, study.trials(), study.settings.objective)
+        rivals = rivals_of(trial, study.trials(refresh=False), study.settings.objective)
         state, failure = TrialState.PRUNED, None
         self._on_change()
         try:

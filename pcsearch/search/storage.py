@@ -145,8 +145,10 @@ class Study:
             np.array([row.fold for row in rows]),
         )
 
-    def trials(self) -> list[Trial]:
-        """As they are now, by number."""
+    def trials(self, *, refresh: bool = True) -> list[Trial]:
+        """By number. Without `refresh`, as they were last read or written here."""
+        if not refresh:
+            return list(self._trials)
         stored = self.database.attempt(lambda: self._reader.get_all_trials(self.id, deepcopy=False))
         known = len(self._trials)
         running = [trial.number for trial in self._trials if trial.running]
@@ -235,6 +237,7 @@ class Study:
             lambda s: s.set_trial_intermediate_value(trial.id, result.fold, longer.scores.f1),
             insert,
         )
+        self._trials[trial.number] = longer
         return longer
 
     def finish_trial(

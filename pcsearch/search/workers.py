@@ -82,7 +82,7 @@ def supervise(futures: Sequence[Future[bool]], watcher: Watcher) -> bool:
     """Until one worker finds the study finished: another may be asleep, and never return."""
     while True:
         ended = [future for future in futures if future.done()]
-        watcher.look()
+        watcher.look(refresh=True)
         if any(future.result() for future in ended):
             return True
         if len(ended) == len(futures):

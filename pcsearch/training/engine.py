@@ -55,7 +55,8 @@ class Engine:
         if layer not in self._frozen:
             # Building draws random numbers, which must not depend on who came first.
             with self.runtime.private_randomness():
-                self._frozen[layer] = self.new_module(layer).eval().requires_grad_(False)
+                built = self.runtime.place(self.weights.build(layer, read_only=True))
+                self._frozen[layer] = built.eval().requires_grad_(False)
         return self._frozen[layer]
 
     def short_id(self, value: Hashable) -> int:
