@@ -2,7 +2,7 @@
 
     python -m benchmarks.features DATA SCRATCH
 
-Each row changes one thing in the first start of the wide space. "Shifted" holds out the half of
+Each row changes one thing in the ConvNeXt start of the wide space. "Shifted" holds out the half of
 each class's groups that is lighter, redder or bluer, as another laboratory's slides might be.
 """
 
@@ -88,7 +88,8 @@ def main() -> None:
     arguments = parser.parse_args()
     either = {"stain_normalisation": [False, True], "test_flips": [False, True]}
     space, engine = load_space("wide").changed(**either), Engine.start()
-    first = dict.fromkeys(either, False) | space.starts[0]
+    space = space.changed(quick=space.quick.changed(skip_heads=[]))
+    first = dict.fromkeys(either, False) | space.starts[1]
     datasets = tasks(arguments.data, arguments.scratch)
     splits = [([one.refolded(seed) for seed in range(2)], shifted(one)) for one in datasets]
     print("Pooled macro-F1 on oral, colorectal and lung; their mean; shifted; seconds")

@@ -23,7 +23,7 @@ TASKS = {"oral": {"magnification": "400x"}, "colorectal": {}}
 # The options of `run` and of `export`.
 OURS = {
     "short": (["--trials", 1], []),
-    "timed": (["--timeout", 120], ["--ensemble"]),
+    "timed": (["--timeout", 90], ["--ensemble"]),
     "200-trials": ([], ["--ensemble"]),
 }
 PRESETS = ["medium_quality", "high_quality"]

@@ -21,7 +21,7 @@ test_flips: false
 # Tried first, so that the first minute gives a useful model.
 starts:
   - &first
-    network: convnext_tiny.fb_in22k
+    network: vit_small_patch14_dinov2.lvd142m
     cut: 4
     head: logistic
     pooling: pyramid
@@ -29,11 +29,11 @@ starts:
     tiles: 1
     backbone_augmentation: none
     class_weights: true
-  - &second {<<: *first, network: vit_small_patch14_dinov2.lvd142m}
+  - &second {<<: *first, network: convnext_tiny.fb_in22k}
   - {<<: *first, network: densenet201.tv_in1k}
   - {<<: *first, backbone_augmentation: flips+stain}
   - {<<: *second, backbone_augmentation: flips+stain}
-  - {<<: *first, tiles: 2}
+  - {<<: *second, tiles: 2}
 
 # D is DenseNet-201's own dense block with ImageNet weights, M is MBConv, T is Transformer.
 # Width and depth apply to M and T.
@@ -63,6 +63,7 @@ quick:
   views: 4        # augmented variants of an image, used in turn; null draws one each epoch
   max_gflop: 4    # training arithmetic for one image, over all epochs; null for no bound
   max_predict_gflop: 120
+  skip_heads: [M, T]  # four epochs do not train them, and they need passes of their own
 full:
   epochs: 30
   fine_tune_epochs: 8

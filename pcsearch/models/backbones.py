@@ -52,6 +52,7 @@ class Stages(nn.Module):
     """A timm model cut after one of its four stages, giving the map of each stage so far.
 
     A model with one resolution throughout, such as a ViT, has a quarter of its blocks in a stage.
+    One with fewer than four lacks the first.
     """
 
     def __init__(self, spec: Timm, size: int, cut: int, state: dict[str, Tensor] | None) -> None:
@@ -59,13 +60,16 @@ class Stages(nn.Module):
 
         super().__init__()
         model = _create(spec, size, state)
-        groups = timm.models.group_parameters(model, model.group_matcher(), return_values=True)
+        groups = {0: list(model.parameters())}
+        if hasattr(model, "group_matcher"):
+            groups = timm.models.group_parameters(model, model.group_matcher(), return_values=True)
         info = model.feature_info
         self._flat = len({stage["reduction"] for stage in info}) == 1
-        if len(info) < STAGES:
-            raise InputError(f"{spec} has fewer than {STAGES} stages. Choose another backbone.")
-        quarters = [len(info) * (stage + 1) // STAGES - 1 for stage in range(STAGES)]
-        self._indices = (quarters if self._flat else list(range(len(info)))[-STAGES:])[:cut]
+        ends = (
+            len(info) * stage // STAGES - 1 if self._flat else len(info) - 1 - STAGES + stage
+            for stage in range(1, cut + 1)
+        )
+        self._indices = sorted({max(0, end) for end in ends})
         self._intermediates = hasattr(model, "forward_intermediates")
         if self._intermediates:
             model.prune_intermediate_layers(self._indices, prune_norm=True, prune_head=True)
@@ -102,7 +106,8 @@ def _create(spec: Timm, size: int, state: dict[str, Tensor] | None) -> Any:
                 raise KeyError(f"{(missing + extra)[0]} is in only one of them")
         if hasattr(model, "set_input_size"):
             model.set_input_size(img_size=(size, size))
-        model.feature_info, model.group_matcher  # noqa: B018 (a model without them cannot be cut)
+        if not hasattr(model, "feature_info"):
+            raise TypeError("it has no feature maps")
     except (RuntimeError, TypeError, KeyError, AttributeError, AssertionError) as error:
         raise InputError(
             f"Cannot build {spec.name} as timm's {spec.architecture} with its weights: {error}. "

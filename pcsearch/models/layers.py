@@ -21,7 +21,10 @@ class Origin:
 
 @dataclass(frozen=True)
 class Layer:
-    """`frozen` layers hold pre-trained weights, and train only in a phase that unfreezes them."""
+    """`frozen` layers hold pre-trained weights, and train only in a phase that unfreezes them.
+
+    A `kept` layer's output is cached even where frozen layers follow it.
+    """
 
     name: str
     make: Callable[..., nn.Module]
@@ -30,6 +33,7 @@ class Layer:
     frozen: bool = False
     weightless: bool = False
     head: bool = False
+    kept: bool = False
 
     def build(self) -> nn.Module:
         return self.make(*self.arguments)

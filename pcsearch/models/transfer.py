@@ -4,7 +4,7 @@ from functools import cache
 
 import torch
 
-from pcsearch.candidate import STAGES, Backbone, Preprocessing, Timm
+from pcsearch.candidate import Backbone, Preprocessing, Timm
 from pcsearch.errors import InputError
 from pcsearch.models.backbones import AttentionPool, Extractor, Stages, TilePool
 from pcsearch.models.classical import Logistic
@@ -24,8 +24,9 @@ def transfer_layers(network: Backbone, preprocessing: Preprocessing, classes: in
         (network.model, network.cut, geometry, network.top is None),
         Origin(network.model.name, prefix=None),
         frozen=True,
+        kept=True,
     )
-    shapes = _shapes(network.model, preprocessing.size)[: network.cut]
+    shapes = _shapes(network.model, preprocessing.size, network.cut)
     if network.top:
         width, side, _ = shapes[-1]
         top = new_stage("top", network.top, width, side=(side + 1) // 2)
@@ -46,9 +47,9 @@ def transfer_layers(network: Backbone, preprocessing: Preprocessing, classes: in
 
 
 @cache
-def _shapes(model: Timm, size: int) -> list[torch.Size]:
+def _shapes(model: Timm, size: int, cut: int) -> list[torch.Size]:
     with torch.device("meta"), torch.no_grad():
-        stages = Stages(model, size, STAGES, None).eval()
+        stages = Stages(model, size, cut, None).eval()
         try:
             return [found.shape[1:] for found in stages(torch.zeros(1, 3, size, size))]
         except (RuntimeError, AssertionError) as error:

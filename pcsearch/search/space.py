@@ -16,6 +16,7 @@ from pcsearch.stages import BUILT_IN, added_stage
 
 Params = dict[str, Any]
 AugmentationName = Literal["none", "flips", "flips+rotation", "flips+stain", "flips+rotation+stain"]
+Head = Literal["logistic", "dense", "M", "T"]
 HYBRID = "hybrid"
 ROTATION = (-90.0, 90.0)
 _MOST_ENLARGEMENT = 1.2
@@ -54,7 +55,7 @@ class BackboneSpace(Value):
     names: Choices[str]
     arguments: dict[str, c.Arguments] = Field(default_factory=dict)
     cut: Choices[c.Cut] = Field(default=[c.STAGES])
-    head: Choices[Literal["logistic", "dense", "M", "T"]] = Field(default=["logistic"])
+    head: Choices[Head] = Field(default=["logistic"])
     pooling: Choices[c.Pooling] = Field(default=["pyramid"])
     logistic_c: Penalties = Field(default=[1.0])
     size: Choices[c.ImageSize | Literal["own"]] = Field(default=["own"])
@@ -83,6 +84,7 @@ class Budget(Value):
     views: c.Views
     max_gflop: Annotated[float, Field(gt=0)] | None
     max_predict_gflop: Annotated[float, Field(gt=0)] | None = None
+    skip_heads: list[Head] = Field(default_factory=list)
 
 
 class Space(Document):
@@ -130,6 +132,10 @@ class Space(Document):
             for key, own in self.backbones or ()
             if key not in ("names", "arguments")
         }
+        if heads := backbones.get("head"):
+            backbones["head"] = [
+                h for h in heads if h not in self.budget(effort).skip_heads
+            ] or heads
         return {
             "network": self.networks,
             "stage2": self.stage2.block,

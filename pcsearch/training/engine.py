@@ -71,6 +71,7 @@ class Prefix:
 
     def __init__(self, engine: Engine, candidate: Candidate, layers: Sequence[Layer]) -> None:
         self._engine, self._candidate = engine, candidate
+        self._kept = {depth for depth, layer in enumerate(layers, start=1) if layer.kept}
         self._modules = [engine.frozen_module(layer) for layer in layers]
         # One id for each depth, equal wherever preprocessing, layers and weights are equal so far.
         self._ids = [engine.short_id(candidate.preprocessing)]
@@ -92,9 +93,8 @@ class Prefix:
             chunk = missing[start : start + size]
             # Always a whole batch: kernels are chosen by size, and results must not depend on that.
             padded = [images[at] for at in chunk + chunk[:1] * (size - len(chunk))]
-            for at, features in zip(chunk, self._compute(padded, view), strict=False):
-                found[keys[at]] = features.clone(memory_format=torch.contiguous_format)
-                cache.put(keys[at], found[keys[at]])
+            computed = self._store(len(self), padded, view, self._compute(padded, view))
+            found |= {keys[at]: own for at, own in zip(chunk, computed, strict=False)}
         return torch.stack([found[key] for key in keys]).movedim(-1, 1)
 
     def _key(self, depth: int, image: ImageFile, view: int) -> Hashable:
@@ -106,7 +106,7 @@ class Prefix:
 
     @torch.no_grad()
     def _compute(self, images: Sequence[ImageFile], view: int) -> Tensor:
-        """Channels-last features, going on from the deepest ones that are already cached."""
+        """Features, going on from the deepest ones that are already cached."""
         cache = self._engine.cache
         for depth in range(len(self) - 1, 0, -1):
             if all(self._key(depth, image, view) in cache for image in images):
@@ -116,9 +116,18 @@ class Prefix:
         else:
             depth, x = 0, self._inputs(images, view)
         with self._engine.runtime.autocast():
-            for module in self._modules[depth:]:
+            for reached, module in enumerate(self._modules[depth:], start=depth + 1):
                 x = module(x)
-        return x.movedim(1, -1)
+                if reached in self._kept:
+                    self._store(reached, images, view, x)
+        return x
+
+    def _store(self, depth: int, images: Sequence[ImageFile], view: int, x: Tensor) -> list[Tensor]:
+        """Each image's features, channels last."""
+        each = [own.clone(memory_format=torch.contiguous_format) for own in x.movedim(1, -1)]
+        for image, features in zip(images, each, strict=True):
+            self._engine.cache.put(self._key(depth, image, view), features)
+        return each
 
     def _inputs(self, images: Sequence[ImageFile], view: int) -> Tensor:
         pixels = torch.stack([self._pixels(image) for image in images])

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import pcsearch
 from pcsearch import Candidate, Data, InputError
@@ -40,7 +41,8 @@ def test_a_folder_brings_its_own_weights_size_and_scaling(backbones, engine):
         backbones["vit"], top=Stage(block="T", width=16, depth=1), training=ADAM
     )
     assert (candidate.preprocessing.size, candidate.preprocessing.scaling()[0]) == (64, (0.7,) * 3)
-    reference = timm.create_model(f"local-dir:{backbones['vit']}", pretrained=True).eval()
+    reference = timm.create_model(f"local-dir:{backbones['vit']}").eval()
+    reference.load_state_dict(load_file(Path(backbones["vit"], "model.safetensors")))
     ours, x = engine.frozen_module(engine.layers(candidate, 2)[0]), torch.randn(1, 3, 64, 64)
     tokens = reference.forward_features(x)[:, 1:]
     torch.testing.assert_close(ours(x).flatten(2).mT, tokens, atol=1e-3, rtol=1e-3)
@@ -96,6 +98,17 @@ def test_a_logistic_head_learns_nothing_from_the_scored_fold(backbones, engine, 
         for seen in (dataset, replace(dataset, images=hidden))
     ]
     assert torch.equal(*heads) and heads[0].any()
+
+
+def test_other_poolings_and_heads_do_not_run_the_backbone_again(
+    backbones, engine, dataset, monkeypatch
+):
+    next(score_folds(engine, on_backbone(backbones["vit"], pooling="average"), dataset))
+    others = [
+        on_backbone(backbones["vit"], pooling="pyramid", **p) for p in ({}, {"training": ADAM})
+    ]
+    monkeypatch.setattr(Stages, "forward", lambda *_: pytest.fail("the backbone ran again"))
+    assert all(next(score_folds(engine, other, dataset)).metrics for other in others)
 
 
 def test_fine_tuning_changes_only_the_last_blocks(backbones, engine, dataset):
