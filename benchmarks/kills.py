@@ -36,8 +36,8 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--where", action="append", default=[])
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--trials", type=int, default=150)
-    parser.add_argument("--longest", type=float, default=6, help="seconds that a run may live")
+    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--longest", type=float, default=4, help="seconds until the kill")
     arguments = parser.parse_args()
     scratch, rng = arguments.scratch, random.Random(0)
     shutil.rmtree(scratch / "studies", ignore_errors=True)
@@ -53,6 +53,9 @@ def main() -> None:
     kept, moments, stops, lost, tracebacks = set(), Counter(), [0.0], 0, 0
     for _ in range(arguments.kills):
         process, number = subprocess.Popen([*command, "killed"], **quiet), rng.choice(SIGNALS)
+        # Most runs are let through their imports first, where a kill proves little.
+        if rng.random() < 0.9:
+            next((line for line in process.stderr if "the study" in line), None)
         time.sleep(rng.uniform(0.3, arguments.longest))
         sent, alive = time.perf_counter(), process.poll() is None
         process.send_signal(number)

@@ -3,6 +3,7 @@
     python -m benchmarks.rivals DATA SCRATCH [CONTENDER ...] [--autogluon PYTHON]
 
 DATA holds oral/ and colorectal/. Our time covers search, export and training, from a cold cache.
+A paper's baseline, by name, is trained once at its published recipe.
 """
 
 import argparse
@@ -30,16 +31,18 @@ PRESETS = ["medium_quality", "high_quality"]
 
 
 def ours(arguments, contender: str, task: str, seed: int) -> dict:
-    search, export = OURS[contender]
     folder = arguments.scratch / f"{task}-{contender}-{seed}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     data = Data(path=arguments.data / task / "search", where=TASKS[task]).arguments()
-    steps = [
-        ["run", *data, "--space", "wide", "--baselines", "none", "--seed", seed, *search],
-        ["export", *export],
-        ["train", "best.yaml", *data],
-    ]
+    steps = [["train", contender, *data]]
+    if contender in OURS:
+        search, export = OURS[contender]
+        steps = [
+            ["run", *data, "--space", "wide", "--baselines", "none", "--seed", seed, *search],
+            ["export", *export],
+            ["train", "best.yaml", *data],
+        ]
     seconds = sum(python("pcsearch", *step, folder=folder).seconds for step in steps)
     test = ("--data", arguments.data / task / "test", "--json")
     scores = python("pcsearch", "evaluate", "model", *test, folder=folder).json()
@@ -81,11 +84,10 @@ def main() -> None:
     for contender in arguments.contenders:
         for task in arguments.tasks:
             results = []
-            # The probe has nothing random in it.
-            for seed in range(1 if contender == "probe" else arguments.seeds):
+            for seed in range(arguments.seeds if contender in (*OURS, *PRESETS) else 1):
                 saved = arguments.scratch / f"{task}-{contender}-{seed}.json"
                 if not saved.exists():
-                    measure = ours if contender in OURS else theirs
+                    measure = theirs if contender in ("probe", *PRESETS) else ours
                     saved.write_text(json.dumps(measure(arguments, contender, task, seed)))
                 results.append(json.loads(saved.read_text()))
             scores, seconds = ([one[key] for one in results] for key in ("macro_f1", "seconds"))

@@ -17,6 +17,7 @@ import pcsearch
 # isort: split
 import numpy as np
 import torch
+import torch._dynamo  # torch imports it on first use; here it is part of starting up
 
 from pcsearch.search import runner
 from pcsearch.search.agenda import Agenda

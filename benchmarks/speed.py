@@ -100,6 +100,9 @@ class Benchmark:
             self.pcsearch("run", "--study", "colorectal", *self.size, "--data", *colorectal).output
         )
         for name, data in (("oral", self.oral), ("colorectal", colorectal)):
+            found = self.pcsearch("show", "--study", name, "--json").json()["estimate"]
+            interval = f"{found['f1']:.3f} ({found['low']:.3f} to {found['high']:.3f})"
+            print(f"{name}: corrected F1 {interval}, raw {found['raw']['f1']:.3f}")
             self.pcsearch("export", "--study", name, "-o", f"{name}.yaml", "--force")
             for config in (f"{name}.yaml", "I+D+D+M"):
                 model = f"{name}-{'winner' if config.endswith('yaml') else 'published'}"

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from pcsearch.data.source import Data as Data
     from pcsearch.errors import InputError as InputError
     from pcsearch.results.estimate import estimate as estimate
-    from pcsearch.results.export import export as export, export_predictions as export_predictions
+    from pcsearch.results.export import export as export
+    from pcsearch.results.out_of_fold import export_predictions as export_predictions
     from pcsearch.results.report import report as report
     from pcsearch.search.baselines import baseline as baseline
     from pcsearch.search.launch import run as run
@@ -47,7 +48,7 @@ _HOMES = {
     "explain": "serving.gradcam",
     "export": "results.export",
     "export_onnx": "serving.onnx",
-    "export_predictions": "results.export",
+    "export_predictions": "results.out_of_fold",
     "fetch_weights": "search.offline",
     "load_model": "serving.model",
     "open_study": "search.locations",

@@ -1,4 +1,4 @@
-"""A trial as a config file, and out-of-fold predictions as a table."""
+"""A trial, or an ensemble of trials, as a config file."""
 
 import logging
 import math
@@ -11,14 +11,14 @@ from pcsearch.candidate import Candidate, Decision, Ensemble
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
 from pcsearch.data.folds import fold_splits
 from pcsearch.errors import InputError
-from pcsearch.files import check_output, write_csv
+from pcsearch.files import check_output
 from pcsearch.results.correction import Corrected
 from pcsearch.results.decisions import calibrated, fit_temperature, fit_threshold
 from pcsearch.results.ensembles import families, unlike_leaders
 from pcsearch.results.estimate import corrected_choice, predictions_of, resampler_of
 from pcsearch.results.verdict import cautions, headline
 from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial, ranked, winner
+from pcsearch.search.trials import Trial, find_trial, ranked
 from pcsearch.training.metrics import f1_score, metric_name
 
 _MEGABYTES_A_PARAMETER = 4e-6
@@ -42,7 +42,7 @@ def export(
         raise InputError(
             "--trial names what to export. Drop it, or --ensemble and --max-megabytes."
         )
-    members, corrected = [_find(trials, trial)], None
+    members, corrected = [find_trial(trials, trial)], None
     if trial is None:
         members, corrected = _choose(study, trials, ensemble, max_megabytes)
     candidate = members[0].candidate
@@ -108,7 +108,9 @@ def _scores(
         for _, rows in fold_splits(images.folds)
     ]
     name = metric_name(settings.positive) + ", raw and optimistic" * searched
-    lines = [f"{name}: {np.mean(folds):.4f} (folds: {', '.join(f'{f1:.4f}' for f1 in folds)})"]
+    pooled = f1_score(images.labels, answers, positive=settings.positive_index)
+    each = ", ".join(f"{f1:.4f}" for f1 in folds)
+    lines = [f"{name}: {np.mean(folds):.4f} over the folds ({each}), {pooled:.4f} pooled"]
     return lines + ([headline(study, corrected.f1(), *corrected.interval())] if corrected else [])
 
 
@@ -127,35 +129,3 @@ def _decision(
     diseased = calibrated(probabilities, decision.temperature)[:, positive]
     threshold, sentence = fit_threshold(labels == positive, diseased, sensitivity)
     return decision.changed(positive=study.settings.positive, threshold=threshold), [sentence]
-
-
-def export_predictions(
-    study: Study, output: str | Path, *, trial: int | str | None = None, overwrite: bool = False
-) -> None:
-    """Write a trial's out-of-fold predictions as CSV, for the folds that it finished."""
-    check_output(Path(output), overwrite=overwrite)
-    chosen, images, classes = _find(study.trials(), trial), study.images, study.settings.classes
-    if not chosen.scores:
-        raise InputError(f"Trial {chosen.number} finished no fold. Choose another --trial.")
-    synthetic = study.settings.synthetic
-    header = ["image", "label", "group_id", "fold", "prediction", *(f"p_{c}" for c in classes)]
-    probabilities, rows = images.out_of_fold(chosen.scores), []
-    for row in np.flatnonzero(images.folds < len(chosen.scores)):
-        own, label = probabilities[row], classes[images.labels[row]]
-        facts = [images.names[row], label, images.groups[row], images.folds[row]]
-        rows.append([*facts, classes[own.argmax()], *own.round(6), *["synthetic"] * synthetic])
-    write_csv(Path(output), [header + ["images"] * synthetic, *rows])
-    logger.info(f"Wrote {output}: {len(rows)} out-of-fold predictions of {chosen}.")
-
-
-def _find(trials: list[Trial], wanted: int | str | None) -> Trial:
-    if wanted is None:
-        if best := winner(trials):
-            return best
-        raise InputError(
-            "No searched trial has finished. Run more trials, or name a baseline with --trial."
-        )
-    for trial in reversed(trials):
-        if str(wanted).casefold() in (str(trial.number), (trial.baseline or "").casefold()):
-            return trial
-    raise InputError(f"The study has no trial {wanted!r}. `pcsearch show` lists numbers and names.")

@@ -1,6 +1,7 @@
 """One worker: it takes a study's next trial and scores it, until none is left."""
 
 import logging
+import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ from pcsearch.training.crossval import score_folds
 from pcsearch.training.engine import Engine
 
 _POLL_SECONDS = 0.25
+_BACK_OFF_SECONDS = 0.5
 _STARVED = "Ran out of memory, and the system killed its worker. Use a smaller batch or network."
 logger = logging.getLogger("pcsearch")
 
@@ -116,6 +118,9 @@ class Runner:
         trial = self._study.start_trial(self._claims, task.slot, candidate, params, **attributes)
         if trial:
             self._score(trial)
+        else:
+            # Workers that started together would otherwise all work out every next proposal.
+            time.sleep(random.SystemRandom().uniform(0, _BACK_OFF_SECONDS))
 
     def _score(self, trial: Trial) -> None:
         study, claims = self._study, self._claims

@@ -11,6 +11,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from pcsearch.candidate import Candidate
+from pcsearch.errors import InputError
 from pcsearch.training.scores import Scores
 
 CANDIDATE_KEY = "pcsearch:candidate"
@@ -173,3 +174,17 @@ def cheapest_for_their_f1(trials: Iterable[Trial]) -> list[Trial]:
 def winner(trials: Iterable[Trial]) -> Trial | None:
     """The best of the search. Baselines are not in the running."""
     return next(iter(ranked(trial for trial in trials if trial.baseline is None)), None)
+
+
+def find_trial(trials: list[Trial], wanted: int | str | None) -> Trial:
+    """By number or baseline name; None is the winner."""
+    if wanted is None:
+        if best := winner(trials):
+            return best
+        raise InputError(
+            "No searched trial has finished. Run more trials, or name a baseline with --trial."
+        )
+    for trial in reversed(trials):
+        if str(wanted).casefold() in (str(trial.number), (trial.baseline or "").casefold()):
+            return trial
+    raise InputError(f"The study has no trial {wanted!r}. `pcsearch show` lists numbers and names.")
