@@ -8,6 +8,7 @@ from pcsearch.results.tables import Grid, percent
 from pcsearch.search.storage import Study
 from pcsearch.search.trials import Trial, ranked
 from pcsearch.training.metrics import metric_name
+from pcsearch.training.resampling import ENOUGH_GROUPS
 
 _MEASURES = {
     "f1": "F1",
@@ -19,9 +20,10 @@ _MEASURES = {
 
 
 def headline(study: Study, f1: float, low: float, high: float) -> str:
+    kind = "unreliable " * (study.settings.check["groups"] < ENOUGH_GROUPS)
     return (
-        f"Expected {metric_name(study.settings.positive)} on new patients: "
-        f"{percent(f1)} (95% interval {percent(low)} to {percent(high)}), corrected for selection."
+        f"Expected {metric_name(study.settings.positive)} on new patients: {percent(f1)} "
+        f"({kind}95% interval {percent(low)} to {percent(high)}), corrected for selection."
     )
 
 

@@ -59,6 +59,9 @@ def test_history_parallel_coordinates_and_importances_draw_in_a_browser(study):
             "() => document.getElementById('plot-parallel-coordinate')?.data?.[0]?.dimensions"
             "?.length > 5"
         )
+        table = page.locator("table").first.inner_text()
+        assert "I+D+D+M" in table and "fold_f1" in table and "parameters" in table
+        assert str(study.trials()[0].candidate.network) in table
         assert len(plotted("plot-parallel-coordinate")[0]["dimensions"][0]["values"]) >= len(
             complete
         )

@@ -38,11 +38,12 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
         own = list(run)
         shape, block = facts[own[-1]].shape, getattr(layers[own[0]].make, "__name__", "block")
         counted = sum(not layers[at].name.endswith("_norm") for at in own)
+        noun = block if title.startswith(("Stage", "Top")) else "layer"
         boxes.append(
             Box(
                 title,
                 role,
-                count_of(max(1, counted), block if title.startswith(("Stage", "Top")) else "layer"),
+                count_of(counted, noun) if counted else "BatchNorm",
                 "×".join(map(str, shape)),
                 sum(facts[at].parameters for at in own),
                 50 + 14 * math.log2(shape[-1] if len(shape) > 1 else 1),
