@@ -37,12 +37,19 @@ def heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
     for marker, features, gradient in zip(markers, maps, gradients, strict=True):
         features = features.detach()
         if marker.relative:
-            features = features - features.mean((0, 2, 3), keepdim=True)
+            features = _without_spikes(features - features.mean((0, 2, 3), keepdim=True))
         evidence = _mosaic((gradient.sum((2, 3), keepdim=True) * features).sum(1))
         # Relative maps are parts of one sum, in which evidence for and against may cancel.
         evidence = evidence if marker.relative else evidence.relu()
         heat += nn.functional.interpolate(evidence[None, None], heat.shape, mode="bilinear")[0, 0]
     return (heat.relu() / heat.max().clamp(min=1e-12)).cpu().numpy()
+
+
+def _without_spikes(features: Tensor) -> Tensor:
+    """ConvNeXt and ViTs keep huge values at a few places, whatever the image shows there."""
+    length = features.norm(dim=1, keepdim=True)
+    usual = length.flatten(1).median(1).values[:, None, None, None]
+    return features * (usual / length.clamp(min=1e-12)).clamp(max=1)
 
 
 def _mosaic(tiles: Tensor) -> Tensor:
