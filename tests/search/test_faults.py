@@ -15,13 +15,15 @@ import sqlalchemy as sql
 
 import pcsearch
 from pcsearch import InputError
+from pcsearch.search import claims
 from pcsearch.search.database import Database
 from tests.helpers import small
 from tests.processes import Command, wait_until
 
 EPOCH = "pcsearch.training.loop.Trainer._run_epoch"
 SAVE_FOLD = "pcsearch.search.storage.Study.add_fold"
-IMPATIENT = {"pcsearch.search.claims.GRACE_SECONDS": 1, "pcsearch.search.claims.BEAT_SECONDS": 0.2}
+# No beats, or the sleeper could be stopped in the middle of one, holding the database's lock.
+IMPATIENT = {"pcsearch.search.claims.GRACE_SECONDS": 1, "pcsearch.search.claims.BEAT_SECONDS": 999}
 
 
 @pytest.fixture
@@ -104,6 +106,19 @@ def test_a_worker_that_oversleeps_loses_its_trial_and_does_no_harm(server, searc
     assert_whole(3, storage=storage)
 
 
+def test_a_worker_that_beats_keeps_its_trial_through_a_long_fold(search, cli, monkeypatch):
+    monkeypatch.setattr(claims, "GRACE_SECONDS", 2)
+    monkeypatch.setattr(claims, "BEAT_SECONDS", 0.1)
+    cli(*search(trials=0))
+    study = pcsearch.open_study()
+    own, other = (claims.Claims(study.database, study.key) for _ in range(2))
+    with own.alive():
+        study.start_trial(own, "slot", small(), {})
+        time.sleep(3.5)
+        assert other.take_over(["slot"]) is None
+    assert other.take_over(["slot"]) == ("slot", False)
+
+
 def test_a_trial_that_the_system_killed_for_memory_fails_alone(search, monkeypatch, cli):
     Command(*search(trials=1), fault=(EPOCH, 1, SIGKILL)).wait()
     monkeypatch.setattr("pcsearch.search.claims._memory_kills", lambda: 10**9)
@@ -115,10 +130,10 @@ def test_a_trial_that_the_system_killed_for_memory_fails_alone(search, monkeypat
 def test_a_full_disk_stops_the_run_with_the_cause_and_loses_nothing(search):
     assert Command(*search(trials=1)).wait()[0] == 0
     saved, size = folds(), Path("studies/tissue/study.db").stat().st_size
-    code, printed = Command(*search(), file_limit=size).wait()
+    code, printed = Command(*search(trials=6), file_limit=size).wait()
     assert code == 1 and "free space" in printed and "Traceback" not in printed
-    assert Command(*search()).wait()[0] == 0 and saved < folds()
-    assert_whole(3)
+    assert Command(*search(trials=6)).wait()[0] == 0 and saved < folds()
+    assert_whole(6)
 
 
 def test_a_read_only_study_can_be_shown_and_refuses_to_run_clearly(search, cli):
@@ -242,8 +257,7 @@ def test_a_dask_cluster_finishes_a_study_though_a_worker_is_killed(search):
         file = Path("scheduler.json")
         address = json.loads(wait_until(lambda: file.exists() and file.read_text()))["address"]
         run = Command(*search(trials=8), "--scheduler", address, "--workers", 2)
-        wait_until(lambda: any(t.running and len(t.scores) == 1 for t in trials()))
-        running = next(t for t in reversed(trials()) if t.running)
+        running = wait_until(lambda: [t for t in trials() if t.running and t.scores])[0]
         with closing(sqlite3.connect("studies/tissue/study.db", timeout=60)) as database:
             query = "SELECT worker FROM pcsearch_claims WHERE slot = ?"
             victim = json.loads(database.execute(query, [running.slot]).fetchone()[0])["process"]
