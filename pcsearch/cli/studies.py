@@ -39,7 +39,10 @@ def show(
     if as_json:
         print_json(summary(opened))
     elif table:
-        print(results_table(opened, opened.trials()).as_text(table), end="")
+        trials = opened.trials()
+        print(
+            results_table(opened, trials, pcsearch.estimate(opened, trials)).as_text(table), end=""
+        )
     else:
         print_all(leaderboard(opened, top=top))
 

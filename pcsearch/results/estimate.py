@@ -8,7 +8,7 @@ import numpy as np
 
 from pcsearch.results.correction import Choice, Corrected, correct
 from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial, ranked
+from pcsearch.search.trials import Trial, leaders_of, ranked
 from pcsearch.training.metrics import auc, mean, no_skill_f1
 from pcsearch.training.resampling import Resampler, percentiles
 
@@ -67,7 +67,7 @@ class Estimate:
 def estimate(study: Study, trials: Sequence[Trial] | None = None) -> Estimate | None:
     """None until a searched trial has finished."""
     trials = study.trials() if trials is None else trials
-    leaders = ranked(trial for trial in trials if trial.baseline is None)
+    leaders = leaders_of(trials)
     if not leaders:
         return None
     resampler, systems = resampler_of(study), predictions_of(study, leaders)

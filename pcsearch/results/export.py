@@ -18,7 +18,7 @@ from pcsearch.results.ensembles import families, unlike_leaders
 from pcsearch.results.estimate import corrected_choice, predictions_of, resampler_of
 from pcsearch.results.verdict import cautions, headline
 from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial, find_trial, ranked
+from pcsearch.search.trials import Trial, find_trial, leaders_of
 from pcsearch.training.metrics import f1_score, metric_name
 
 _MEGABYTES_A_PARAMETER = 4e-6
@@ -71,7 +71,7 @@ def _choose(
     study: Study, trials: list[Trial], ensemble: bool, max_megabytes: float | None
 ) -> tuple[list[Trial], Corrected]:
     """The trials, and what making that same choice on each resample gives."""
-    offered = ranked(trial for trial in trials if trial.baseline is None)
+    offered = leaders_of(trials)
     sizes = np.array([trial.parameters * _MEGABYTES_A_PARAMETER for trial in offered])
     limit = max_megabytes or math.inf
     offered = [trial for trial, size in zip(offered, sizes, strict=True) if size <= limit]

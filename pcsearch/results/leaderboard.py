@@ -9,12 +9,12 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
-from pcsearch.results.estimate import estimate
+from pcsearch.results.estimate import Estimate, estimate
 from pcsearch.results.tables import Grid, PaperRow, mean_and_sd, paper_table, percent
 from pcsearch.results.verdict import cautions, differences_grid, estimate_grid, headline, verdict
 from pcsearch.search.baselines import all_baselines
 from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial, cheapest_for_their_f1, ranked, winner
+from pcsearch.search.trials import Trial, cheapest_for_their_f1, leaders_of, winner
 from pcsearch.training.metrics import metric_name
 
 _IN_THE_NAME = ("stage2", "stage3", "network", "cut", "head", "pooling", "tile_pooling")
@@ -42,7 +42,7 @@ def leaderboard(study: Study, *, top: int = 10) -> Iterator[RenderableType]:
     settings, trials = study.settings, study.trials()
     yield f"Study {study.name}, {settings.effort} effort: {settings.description}"
     yield from scale_notes(study)
-    leaders = ranked(trial for trial in trials if trial.baseline is None)
+    leaders = leaders_of(trials)
     if leaders:
         yield f"\nBest searched trials ({state_counts(trials)})"
         yield from searched_table(leaders[:top]).for_terminal()
@@ -84,11 +84,11 @@ def failures(trials: Sequence[Trial]) -> list[str]:
     return [f"Failed: {trial}. {trial.failure}" for trial in trials if trial.failure][-5:]
 
 
-def results_table(study: Study, trials: Sequence[Trial]) -> Grid:
+def results_table(study: Study, trials: Sequence[Trial], found: Estimate | None) -> Grid:
     """The papers' table, with all that it needs to stand alone in a manuscript."""
     table = paper_table(paper_rows(trials))
     notes = [*scale_notes(study), *table.notes]
-    if found := estimate(study, trials):
+    if found:
         notes.append(f"The winner's row is optimistic. {headline(study, *found.with_interval)}")
     return replace(table, notes=notes)
 

@@ -132,6 +132,11 @@ def ranked(trials: Iterable[Trial]) -> list[Trial]:
     return sorted((t for t in trials if t.complete), key=lambda trial: trial.rank)
 
 
+def leaders_of(trials: Iterable[Trial]) -> list[Trial]:
+    """The search's complete trials and finalists, best first. Baselines are not in the running."""
+    return ranked(trial for trial in trials if trial.baseline is None)
+
+
 def directions(objective: str) -> list[StudyDirection]:
     return [StudyDirection.MAXIMIZE] + [StudyDirection.MINIMIZE] * (objective != "f1")
 
@@ -163,7 +168,7 @@ def searched_study(
 def cheapest_for_their_f1(trials: Iterable[Trial]) -> list[Trial]:
     """Those that no other beats in both F1 and inference cost, best first."""
     front: list[Trial] = []
-    for trial in ranked(trial for trial in trials if trial.baseline is None):
+    for trial in leaders_of(trials):
         if not front or (
             trial.scores.skilled and trial.inference_gflop < front[-1].inference_gflop
         ):
@@ -172,8 +177,7 @@ def cheapest_for_their_f1(trials: Iterable[Trial]) -> list[Trial]:
 
 
 def winner(trials: Iterable[Trial]) -> Trial | None:
-    """The best of the search. Baselines are not in the running."""
-    return next(iter(ranked(trial for trial in trials if trial.baseline is None)), None)
+    return next(iter(leaders_of(trials)), None)
 
 
 def find_trial(trials: list[Trial], wanted: int | str | None) -> Trial:

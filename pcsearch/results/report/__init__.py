@@ -19,7 +19,7 @@ from pcsearch.results.report.methods import methods
 from pcsearch.results.report.mistakes import mistakes
 from pcsearch.results.tables import Format, Grid, marks, mean_and_sd, percent
 from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial, ranked
+from pcsearch.search.trials import Trial, leaders_of
 
 _DOWNLOADS: dict[Format, tuple[str, str]] = {
     "csv": ("CSV", "csv"),
@@ -64,14 +64,14 @@ def report(
 
 def _section(study: Study, trials: list[Trial], found: Estimate | None) -> dict[str, Any]:
     settings = study.settings
-    leaders = ranked(trial for trial in trials if trial.baseline is None)
+    leaders = leaders_of(trials)
     section = {
         "name": study.name,
         "settings": settings,
         "synthetic": SYNTHETIC_NOTICE if settings.synthetic else None,
         "running": sum(trial.running for trial in trials),
         "counts": leaderboard.state_counts(trials),
-        "results": leaderboard.results_table(study, trials),
+        "results": leaderboard.results_table(study, trials, found),
         "methods": methods(study, trials),
         "winner": None,
     }

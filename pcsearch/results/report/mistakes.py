@@ -18,7 +18,7 @@ from pcsearch.models.heat import heat_map, overlay
 from pcsearch.results.estimate import predictions_of
 from pcsearch.search.resuming import refuse_changed_data
 from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial, ranked
+from pcsearch.search.trials import Trial, leaders_of
 from pcsearch.training.engine import Engine, Prefix
 from pcsearch.training.loop import Trainer
 
@@ -45,7 +45,7 @@ def mistakes(
     study: Study, trials: Sequence[Trial], device: str, weights: str | Path | None
 ) -> list[Mistake]:
     """Fold models are not kept, so each one that is needed is trained again from its seed."""
-    settings, leaders = study.settings, ranked(t for t in trials if t.baseline is None)
+    settings, leaders = study.settings, leaders_of(trials)
     if not leaders:
         return []
     wrong = (predictions_of(study, leaders).argmax(-1) != study.images.labels).sum(0)
