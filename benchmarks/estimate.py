@@ -16,12 +16,12 @@ import pcsearch
 # isort: split
 import numpy as np
 
-from pcsearch.data.tables import read_table
+from pcsearch.data.reading.tables import read_table
+from pcsearch.evaluation.metrics import f1_score
 from pcsearch.files import write_csv
-from pcsearch.results.estimate import estimate
+from pcsearch.reporting.estimate import estimate
 from pcsearch.training.engine import Engine
 from pcsearch.training.loop import Trainer
-from pcsearch.training.metrics import f1_score
 
 IMAGES = 97
 SEARCHES = {"shuffled": 30, "single": 20, "grouped": 20}

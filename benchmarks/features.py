@@ -18,13 +18,13 @@ import cv2
 import numpy as np
 
 from benchmarks.estimate import CLASSES, as_data
-from pcsearch.data.folds import fold_splits
-from pcsearch.data.tables import read_table
+from pcsearch.config.space import load_space
+from pcsearch.data.reading.tables import read_table
+from pcsearch.data.splits import fold_splits
+from pcsearch.evaluation.metrics import f1_score
 from pcsearch.search.points import Points
-from pcsearch.search.space import load_space
 from pcsearch.training.crossval import score_folds
 from pcsearch.training.engine import Engine
-from pcsearch.training.metrics import f1_score
 
 ADAM = {"dropout": 0.3, "learning_rate": 1e-3, "fine_tune_layers": 0}
 TOP = ADAM | {"cut": 3, "stage3_width": 192, "stage3_depth": 1}

@@ -7,7 +7,7 @@ import pcsearch  # noqa: F401 (first, for its thread settings)
 
 # isort: split
 from benchmarks import stock
-from pcsearch.data.folds import fold_splits
+from pcsearch.data.splits import fold_splits
 from pcsearch.search.baselines import baseline
 from pcsearch.training.engine import Engine
 from pcsearch.training.loop import Trainer

@@ -16,8 +16,8 @@ def plain(model: Path, images: Path):
     from PIL import Image
     from torchvision import datasets, transforms
 
-    from pcsearch.data.preprocessing import equalise
-    from pcsearch.models.saved import read_card
+    from pcsearch.data.transforms.preprocessing import equalise
+    from pcsearch.inference.saved import read_card
 
     card = read_card(model)
     preprocessing = card.candidate.preprocessing

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import optuna
 
+from pcsearch.config.space import load_space
 from pcsearch.data.checking import load
 from pcsearch.data.source import Data
+from pcsearch.evaluation.scores import Scores
 from pcsearch.models.networks import training_gflop
 from pcsearch.search.sampler import Sampler
-from pcsearch.search.space import load_space
 from pcsearch.training.crossval import score_folds
 from pcsearch.training.engine import Engine
-from pcsearch.training.scores import Scores
 
 
 def main() -> None:

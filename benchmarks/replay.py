@@ -11,12 +11,12 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
+from pcsearch.config.space import load_space
+from pcsearch.evaluation.scores import FoldResult, Scores
 from pcsearch.search.points import Points
 from pcsearch.search.pruning import should_prune
 from pcsearch.search.sampler import BLIND_TRIALS, Sampler
-from pcsearch.search.space import load_space
-from pcsearch.search.trials import CANDIDATE_KEY, Trial
-from pcsearch.training.scores import FoldResult, Scores
+from pcsearch.study.trials import CANDIDATE_KEY, Trial
 
 TRIALS = 200
 SPACE = load_space("default")

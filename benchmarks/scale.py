@@ -19,12 +19,12 @@ import numpy as np
 import torch
 import torch._dynamo  # torch imports it on first use; here it is part of starting up
 
+from pcsearch.evaluation.metrics import score
+from pcsearch.evaluation.scores import FoldResult
 from pcsearch.search import runner
 from pcsearch.search.agenda import Agenda
-from pcsearch.search.starts import Starts
+from pcsearch.search.pretraining_plan import PretrainingPlan
 from pcsearch.training.engine import Engine
-from pcsearch.training.metrics import score
-from pcsearch.training.scores import FoldResult
 
 
 def sleeping(seconds: float):
@@ -47,7 +47,7 @@ def work(place: dict, name: str, trials: int, seconds: float, barrier=None) -> N
     runner.score_folds, runner.should_prune = sleeping(seconds), lambda *_: False
     study, engine = pcsearch.open_study(name, **place), Engine.start("cpu")
     settings = study.settings
-    starts, agenda = Starts(engine, settings, place["root"]), Agenda(settings, trials, 0)
+    starts, agenda = PretrainingPlan(engine, settings, place["root"]), Agenda(settings, trials, 0)
     worker = runner.Runner(study, pcsearch.check(settings.data), engine, starts, agenda)
     if barrier:
         barrier.wait()

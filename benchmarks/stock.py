@@ -14,11 +14,11 @@ import numpy as np
 import timm
 from torch import nn
 
-from pcsearch.candidate import Candidate, Preprocessing
+from pcsearch.config.candidate import Candidate, Preprocessing
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.preprocessing import equalise
 from pcsearch.data.source import Data
+from pcsearch.data.transforms.preprocessing import equalise
 from pcsearch.models.densenet import WEIGHTS
 from pcsearch.models.networks import network_layers
 from pcsearch.models.weights import Weights

@@ -14,11 +14,11 @@ import optuna
 import torch
 from torch.nn import functional
 
-from pcsearch.data.folds import fold_splits
+from pcsearch.config.space import load_space
+from pcsearch.data.splits import fold_splits
+from pcsearch.evaluation.metrics import f1_score
 from pcsearch.models.networks import training_gflop
 from pcsearch.search.sampler import Sampler
-from pcsearch.search.space import load_space
-from pcsearch.training.metrics import f1_score
 
 DEVICE = stock.DEVICE
 

@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Any
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 if TYPE_CHECKING:
-    from pcsearch.candidate import Candidate as Candidate
+    from pcsearch.config.candidate import Candidate as Candidate
+    from pcsearch.config.stages import register_stage as register_stage
     from pcsearch.data.checking import check as check
     from pcsearch.data.source import Data as Data
     from pcsearch.errors import InputError as InputError
-    from pcsearch.results.estimate import estimate as estimate
-    from pcsearch.results.export import export as export
-    from pcsearch.results.out_of_fold import export_predictions as export_predictions
-    from pcsearch.results.report import report as report
+    from pcsearch.inference.explaining import explain as explain
+    from pcsearch.inference.model import load_model as load_model
+    from pcsearch.inference.onnx import export_onnx as export_onnx
+    from pcsearch.reporting.estimate import estimate as estimate
+    from pcsearch.reporting.export import export as export
+    from pcsearch.reporting.out_of_fold import export_predictions as export_predictions
+    from pcsearch.reporting.report import report as report
     from pcsearch.search.baselines import baseline as baseline
     from pcsearch.search.launch import run as run
-    from pcsearch.search.locations import open_study as open_study
     from pcsearch.search.offline import fetch_weights as fetch_weights
-    from pcsearch.serving.estimator import Classifier as Classifier
-    from pcsearch.serving.gradcam import explain as explain
-    from pcsearch.serving.model import load_model as load_model
-    from pcsearch.serving.onnx import export_onnx as export_onnx
-    from pcsearch.serving.unlocking import unlock as unlock
-    from pcsearch.stages import register_stage as register_stage
+    from pcsearch.search.unlocking import unlock as unlock
+    from pcsearch.study.locations import open_study as open_study
+    from pcsearch.training.classifier import Classifier as Classifier
     from pcsearch.training.jobs import (
         build_network as build_network,
         cross_validate as cross_validate,
@@ -36,28 +36,28 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `pcsearch --help` does not wait for torch.
 _HOMES = {
-    "Candidate": "candidate",
-    "Classifier": "serving.estimator",
+    "Candidate": "config.candidate",
+    "Classifier": "training.classifier",
     "Data": "data.source",
     "InputError": "errors",
     "baseline": "search.baselines",
     "build_network": "training.jobs",
     "check": "data.checking",
     "cross_validate": "training.jobs",
-    "estimate": "results.estimate",
-    "explain": "serving.gradcam",
-    "export": "results.export",
-    "export_onnx": "serving.onnx",
-    "export_predictions": "results.out_of_fold",
+    "estimate": "reporting.estimate",
+    "explain": "inference.explaining",
+    "export": "reporting.export",
+    "export_onnx": "inference.onnx",
+    "export_predictions": "reporting.out_of_fold",
     "fetch_weights": "search.offline",
-    "load_model": "serving.model",
-    "open_study": "search.locations",
+    "load_model": "inference.model",
+    "open_study": "study.locations",
     "pretrain": "training.pretraining",
-    "register_stage": "stages",
-    "report": "results.report",
+    "register_stage": "config.stages",
+    "report": "reporting.report",
     "run": "search.launch",
     "train": "training.jobs",
-    "unlock": "serving.unlocking",
+    "unlock": "search.unlocking",
 }
 
 

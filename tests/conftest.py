@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from hypothesis import settings
 
 import pcsearch
-from pcsearch.search.database import Database
+from pcsearch.study.database import Database
 from tests.helpers import SHARED, TINY_SPACE, harsh_pruning, write_images
 
 # The tests' processes fill the cores between them. This is read when torch is first imported.

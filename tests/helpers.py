@@ -7,7 +7,15 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from pcsearch.candidate import Backbone, Candidate, Hybrid, Phase, Preprocessing, Recipe, Stage
+from pcsearch.config.candidate import (
+    Backbone,
+    Candidate,
+    Hybrid,
+    Phase,
+    Preprocessing,
+    Recipe,
+    Stage,
+)
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SIZE = 64

@@ -48,7 +48,7 @@ def laboratory(monkeypatch, backbones, cli):
     names = json.dumps(list(backbones.values()))
     Path("wide.yaml").write_text(f"{TINY_SPACE}backbones: {{names: {names}}}")
     spaces = {name: Path(f"{name}.yaml") for name in ("default", "wide")}
-    monkeypatch.setattr("pcsearch.search.space.shipped_spaces", lambda: spaces)
+    monkeypatch.setattr("pcsearch.config.space.shipped_spaces", lambda: spaces)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,19 @@ import pytest
 
 import pcsearch
 
-ORDER = ["data", "models", "training", "search", "results", "serving", "cli"]
+ORDER = [
+    "config",
+    "data",
+    "models",
+    "features",
+    "evaluation",
+    "inference",
+    "training",
+    "study",
+    "search",
+    "reporting",
+    "cli",
+]
 
 
 @pytest.mark.parametrize("package", ORDER[:-1])
@@ -20,10 +32,10 @@ def test_imports_point_one_way(package):
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [
-        ("results.export", "torch"),
+        ("reporting.export", "torch"),
         ("cli", "numpy"),
         ("data.checking", "torch"),
-        ("results.leaderboard", "torch"),
+        ("reporting.leaderboard", "torch"),
         ("search.launch", "torch"),
     ],
 )

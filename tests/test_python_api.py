@@ -11,7 +11,7 @@ from torch import nn
 
 import pcsearch
 from pcsearch import Candidate, InputError
-from pcsearch.candidate import Clahe, Decision, Ensemble, Phase, Preprocessing, Recipe
+from pcsearch.config.candidate import Clahe, Decision, Ensemble, Phase, Preprocessing, Recipe
 from tests.helpers import TINY_SPACE, on_backbone, save, small, tissue
 
 DOCS = Path(__file__).parents[1] / "docs"

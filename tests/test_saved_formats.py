@@ -16,8 +16,8 @@ from safetensors.numpy import save_file
 
 import pcsearch
 from pcsearch import Candidate, InputError
-from pcsearch.documents import FORMAT_VERSION
-from pcsearch.search.space import load_space
+from pcsearch.config.documents import FORMAT_VERSION
+from pcsearch.config.space import load_space
 from tests.helpers import save
 
 SAVED = Path(__file__).with_name("saved")

@@ -48,7 +48,7 @@ def cv(
 ) -> None:
     """Score a config as a trial is scored."""
     from pcsearch.data.checking import load
-    from pcsearch.results.comparison import Comparison
+    from pcsearch.reporting.comparison import Comparison
     from pcsearch.search.baselines import select_baselines
 
     names = [config] if _is_file(config) else [b.name for b in select_baselines(config, effort)]
@@ -126,7 +126,7 @@ def pretrain(
 
 def baselines(as_json: options.Json = False) -> None:
     """List the papers' systems."""
-    from pcsearch.results.comparison import catalogue, catalogue_table
+    from pcsearch.reporting.comparison import catalogue, catalogue_table
 
     if as_json:
         print_json(catalogue())

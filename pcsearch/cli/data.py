@@ -33,8 +33,8 @@ def check(
 
 
 def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
-    from pcsearch.results.tables import Grid
-    from pcsearch.training.metrics import metric_name
+    from pcsearch.evaluation.metrics import metric_name
+    from pcsearch.reporting.tables import Grid
 
     def counted(counts: dict[str, int]) -> str:
         return listing(f"{name} ({count})" for name, count in counts.items()) or "not given"

@@ -131,7 +131,7 @@ def _to_data(options: dict[str, Any]) -> "Data":
 def each_in_turn(data: "Data", column: str | None) -> "dict[str, Data]":
     if column is None:
         return {"": data}
-    from pcsearch.data.manifest import column_values
+    from pcsearch.data.reading.manifest import column_values
 
     values = column_values(data, column)
     return {value: data.changed(where=data.where | {column: value}) for value in values}

@@ -53,7 +53,7 @@ def print_json(document: object) -> None:
 
 def print_scores(scores: dict[str, Any], *, as_json: bool) -> None:
     """A model's scores on labelled images."""
-    from pcsearch.results.tables import Grid
+    from pcsearch.reporting.tables import Grid
 
     if as_json:
         print_json(scores)

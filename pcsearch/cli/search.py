@@ -76,8 +76,8 @@ def run(
 ) -> None:
     """Search for the best network. The same command again resumes."""
     from pcsearch.cli.progress import progress_display
-    from pcsearch.results.leaderboard import leaderboard
-    from pcsearch.search.locations import STUDIES, with_default_path
+    from pcsearch.reporting.leaderboard import leaderboard
+    from pcsearch.study.locations import STUDIES, with_default_path
 
     if pretrain_group and not pretrain_data:
         raise InputError("--pretrain-group needs --pretrain-data.")

@@ -13,7 +13,7 @@ from pcsearch.errors import InputError
 
 def studies(as_json: options.Json = False, storage: options.Storage = None) -> None:
     """List the studies."""
-    from pcsearch.results.listing import list_studies, studies_table
+    from pcsearch.reporting.listing import list_studies, studies_table
 
     found = list_studies(storage=storage)
     if as_json:
@@ -33,7 +33,7 @@ def show(
     storage: options.Storage = None,
 ) -> None:
     """Print a study's leaderboard, its baselines and the winner's corrected score."""
-    from pcsearch.results.leaderboard import leaderboard, results_table, summary
+    from pcsearch.reporting.leaderboard import leaderboard, results_table, summary
 
     opened = pcsearch.open_study(study, storage=storage)
     if as_json:
@@ -53,7 +53,7 @@ def dashboard(
     storage: options.Storage = None,
 ) -> None:
     """Browse a study in optuna-dashboard, also while it runs."""
-    from pcsearch.results.dashboard import HOST, dashboard_server
+    from pcsearch.reporting.dashboard import HOST, dashboard_server
 
     opened = pcsearch.open_study(study, storage=storage)
     with dashboard_server(opened, port=port) as server:

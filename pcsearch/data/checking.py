@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from pcsearch.data import columns
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.folds import assign_folds, hold_out, join_groups
-from pcsearch.data.manifest import Manifest, Purpose, read_manifest
 from pcsearch.data.problems import Problems
-from pcsearch.data.scanning import ImageFile, copy_clusters, scan
+from pcsearch.data.reading import columns
+from pcsearch.data.reading.manifest import Manifest, Purpose, read_manifest
+from pcsearch.data.reading.scanning import ImageFile, copy_clusters, scan
+from pcsearch.data.reading.tables import Row
 from pcsearch.data.source import Data, DataLike, as_data, folded
-from pcsearch.data.tables import Row
+from pcsearch.data.splits import assign_folds, hold_out, join_groups
 from pcsearch.errors import choices_hint, count_of, listing
 
 DEFAULT_FOLDS = 5

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from pcsearch.data.folds import assign_folds
 from pcsearch.data.problems import Problems
-from pcsearch.data.scanning import ImageFile
+from pcsearch.data.reading.scanning import ImageFile
 from pcsearch.data.source import Data
+from pcsearch.data.splits import assign_folds
 from pcsearch.errors import InputError
 
 SYNTHETIC_NOTICE = "These images are synthetic: scores on them are no evidence of quality."

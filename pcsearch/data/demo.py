@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from pcsearch.data.source import Data
-from pcsearch.data.stains import STAINS
+from pcsearch.data.transforms.stains import STAINS
 from pcsearch.files import replacing, write_csv
 
 _SIZE = 224

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.scanning import copy_clusters
+from pcsearch.data.reading.scanning import copy_clusters
 from pcsearch.errors import InputError, listing
 from pcsearch.files import replacing
 

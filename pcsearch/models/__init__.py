@@ -1,0 +1,1 @@
+"""Networks as lists of layers, with one folder for each family."""

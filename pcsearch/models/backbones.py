@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pcsearch.candidate import STAGES, Arguments, Preprocessing, Scaling, Timm, Unfreeze
+from pcsearch.config.candidate import STAGES, Arguments, Preprocessing, Scaling, Timm, Unfreeze
 from pcsearch.errors import InputError, choices_hint
 from pcsearch.models.heads import FeatureMap
 from pcsearch.models.hub import CONFIG_FILE, is_timms_own, model_file

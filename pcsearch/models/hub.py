@@ -4,17 +4,17 @@ import logging
 import shutil
 from pathlib import Path
 
+from pcsearch.config.space import HUB_PREFIX, is_folder
 from pcsearch.errors import InputError
 from pcsearch.files import replacing
 
 WEIGHTS_FILE = "model.safetensors"
 CONFIG_FILE = "config.json"
-_HUB = "hf-hub:"
 logger = logging.getLogger("pcsearch")
 
 
 def is_timms_own(name: str) -> bool:
-    return not name.startswith(_HUB) and not is_folder(name)
+    return not name.startswith(HUB_PREFIX) and not is_folder(name)
 
 
 def model_file(name: str, file: str, offline: Path | None) -> Path:
@@ -53,16 +53,12 @@ def offline_advice(name: str) -> str:
     )
 
 
-def is_folder(name: str) -> bool:
-    return not name.startswith(_HUB) and Path(name).name != name
-
-
 def _repository(name: str) -> str:
-    return name.removeprefix(_HUB) if name.startswith(_HUB) else f"timm/{name}"
+    return name.removeprefix(HUB_PREFIX) if name.startswith(HUB_PREFIX) else f"timm/{name}"
 
 
 def _offline_name(name: str) -> str:
-    return name.removeprefix(_HUB).replace("/", "--")
+    return name.removeprefix(HUB_PREFIX).replace("/", "--")
 
 
 def _download(name: str, file: str) -> Path:

@@ -2,12 +2,12 @@
 
 from torch import nn
 
-from pcsearch.candidate import Hybrid, Stage
+from pcsearch.config.candidate import Hybrid, Stage
+from pcsearch.config.stages import MakeBlock, added_stage
 from pcsearch.models import densenet
 from pcsearch.models.blocks import MBConv, Transformer
 from pcsearch.models.heads import POOL, dense_head, standardising_head
 from pcsearch.models.layers import Layer
-from pcsearch.stages import MakeBlock, added_stage
 
 
 def hybrid_layers(network: Hybrid, *, size: int, classes: int) -> list[Layer]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from pcsearch.candidate import Unfreeze
+from pcsearch.config.candidate import Unfreeze
 
 
 @dataclass(frozen=True)

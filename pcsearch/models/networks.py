@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from pcsearch.candidate import Backbone, Candidate, DeepFeatures, Ensemble, Hybrid
+from pcsearch.config.candidate import Backbone, Candidate, DeepFeatures, Ensemble, Hybrid
 from pcsearch.models import attention_networks, densenet
 from pcsearch.models.backbones import Extractor
 from pcsearch.models.classical import Neighbours, Trees

@@ -4,7 +4,7 @@ from functools import cache
 
 import torch
 
-from pcsearch.candidate import Backbone, Preprocessing, Timm
+from pcsearch.config.candidate import Backbone, Preprocessing, Timm
 from pcsearch.errors import InputError
 from pcsearch.models.backbones import AttentionPool, Extractor, Stages, TilePool
 from pcsearch.models.classical import Logistic

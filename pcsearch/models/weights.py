@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from pcsearch.candidate import Pretrained
+from pcsearch.config.candidate import Pretrained
 from pcsearch.errors import InputError
 from pcsearch.models.hub import WEIGHTS_FILE, model_file, offline_advice
 from pcsearch.models.layers import Layer

@@ -1,0 +1,1 @@
+"""Choosing and running a study's trials: sampler, pruning, baselines and workers."""

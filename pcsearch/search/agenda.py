@@ -7,8 +7,8 @@ from optuna.trial import TrialState
 
 from pcsearch.errors import InputError
 from pcsearch.search.baselines import Baseline, all_baselines
-from pcsearch.search.settings import Settings
-from pcsearch.search.trials import Trial, ranked
+from pcsearch.study.settings import Settings
+from pcsearch.study.trials import Trial, ranked
 
 TRIALS_BEFORE_BASELINES = 10
 TRIALS_BETWEEN_BASELINES = 3

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from pcsearch import candidate as c
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+
+from pcsearch.config import candidate as c
+from pcsearch.config.space import HYBRID, ROTATION, Budget, Params, load_space
 from pcsearch.data.source import folded
 from pcsearch.errors import InputError, choices_hint
-from pcsearch.search.space import HYBRID, ROTATION, Budget, Params, load_space
 
 PAPERS = {
     "2022": "Lauande et al. 2022",
@@ -171,6 +173,19 @@ def select_baselines(selection: str, effort: c.Effort) -> list[Baseline]:
             raise InputError(f"There is no baseline {word!r}. {choices_hint(word, words)}")
         chosen |= {found.name for found in meanings[folded(word)]}
     return [found for found in every if found.name in chosen]
+
+
+def with_room_for_baselines(
+    distributions: dict[str, BaseDistribution],
+) -> dict[str, BaseDistribution]:
+    """Optuna lets no choice be added later, so a study starts with every baseline's."""
+    widened = dict(distributions)
+    for name, distribution in distributions.items():
+        if isinstance(distribution, CategoricalDistribution):
+            others = [b.params()[name] for b in all_baselines().values() if name in b.params()]
+            choices = dict.fromkeys([*distribution.choices, *others])
+            widened[name] = CategoricalDistribution(list(choices))
+    return widened
 
 
 def baseline(

@@ -7,20 +7,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pcsearch.candidate import Effort
+from pcsearch.config.candidate import Effort
+from pcsearch.config.space import Params, load_space
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.source import Data, DataLike, as_data
 from pcsearch.errors import InputError, listing
 from pcsearch.files import write_csv
-from pcsearch.search.baselines import all_baselines, select_baselines
-from pcsearch.search.locations import STUDIES, Shelf, default_name, with_default_path
+from pcsearch.search.baselines import all_baselines, select_baselines, with_room_for_baselines
 from pcsearch.search.progress import Listener
-from pcsearch.search.resuming import refuse_changed_data, refuse_conflicts
-from pcsearch.search.settings import Objective, Settings, findings, versions
-from pcsearch.search.space import Params, load_space
-from pcsearch.search.storage import Study
-from pcsearch.search.trials import ranked
+from pcsearch.study.locations import STUDIES, StudyLocation, default_name, with_default_path
+from pcsearch.study.resuming import refuse_changed_data, refuse_conflicts
+from pcsearch.study.settings import Objective, Settings, settings_from_data, versions
+from pcsearch.study.storage import Study
+from pcsearch.study.trials import ranked
 
 INHERITED = 5
 logger = logging.getLogger("pcsearch")
@@ -51,7 +51,7 @@ def run(
 ) -> Study:
     """Search until the study holds `trials` searched trials. None means the study's own setting."""
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    shelf = Shelf(Path(root), storage)
+    location = StudyLocation(Path(root), storage)
     pretraining = as_data(pretrain_data) if pretrain_data else None
     asked: dict[str, Any] = {
         "space": load_space(space) if space else None,
@@ -63,28 +63,32 @@ def run(
     }
     if baselines:
         select_baselines(baselines, "full")
-    name, existing, dataset = _find(shelf, study, as_data(data) if data else Data(), asked)
+    name, existing, dataset = _find(location, study, as_data(data) if data else Data(), asked)
     if existing:
         _refuse_more_after_unlock(existing, trials)
     elif start_from:
-        asked["inherited"] = _best_points(shelf.open(start_from))
+        asked["inherited"] = _best_points(location.open(start_from))
 
     # Only now, so that bad input is refused without the wait for torch.
-    from pcsearch.search.crew import Crew
     from pcsearch.search.nested import run_nested
-    from pcsearch.search.starts import Starts
+    from pcsearch.search.pool import WorkerPool
+    from pcsearch.search.pretraining_plan import PretrainingPlan
     from pcsearch.training.engine import Engine
 
     weights = weights or (existing.settings.weights if existing else None)
     engine = Engine.start(device, weights)
     own = dict(existing.settings) if existing else _defaults(engine.runtime.default_effort)
-    own |= findings(dataset) if existing is None else {"data": findings(dataset)["data"]}
+    own |= (
+        settings_from_data(dataset)
+        if existing is None
+        else {"data": settings_from_data(dataset)["data"]}
+    )
     own |= {key: value for key, value in asked.items() if value is not None}
     own["weights"] = weights and Path(weights).resolve()
     settings = _with_baselines(Settings(**own), baselines or ("none" if existing else "default"))
-    Starts(engine, settings, shelf.root).verify(dataset, searching=trials > 0)
+    PretrainingPlan(engine, settings, location.root).verify(dataset, searching=trials > 0)
 
-    opened = existing or _create(shelf, name, settings, dataset)
+    opened = existing or _create(location, name, settings, dataset)
     opened.update(settings)
     if storage is None:
         _write_folds(opened)
@@ -92,26 +96,26 @@ def run(
         f"{'Resuming' if existing else 'Starting'} the study {opened.name!r} at "
         f"{settings.effort} effort on {engine.runtime}."
     )
-    crew = Crew(shelf, engine, device, workers, scheduler, deadline, on_progress)
-    finished = crew.finish(opened, dataset, trials)
+    pool = WorkerPool(location, engine, device, workers, scheduler, deadline, on_progress)
+    finished = pool.finish(opened, dataset, trials)
     if finished and nested:
-        finished = run_nested(crew, opened, dataset)
+        finished = run_nested(pool, opened, dataset)
     if not finished:
         logger.info("The time is up. The same command goes on from here.")
     return opened
 
 
 def _find(
-    shelf: Shelf, name: str | None, source: Data, asked: Mapping[str, Any]
+    location: StudyLocation, name: str | None, source: Data, asked: Mapping[str, Any]
 ) -> tuple[str, Study | None, Dataset]:
     """The study's name, the study if it exists and may be resumed, and its data."""
-    existing = shelf.find(name) if name else None
+    existing = location.find(name) if name else None
     if existing is None:
-        source = with_default_path(source, shelf.root)
-        existing = shelf.find(name or default_name(source))
+        source = with_default_path(source, location.root)
+        existing = location.find(name or default_name(source))
     if existing is None:
         dataset = load(source, seed=asked["seed"] or 0)
-        existing = None if name else shelf.left_behind(dataset)
+        existing = None if name else location.left_behind(dataset)
         if existing is None:
             return name or default_name(source), None, dataset
     refuse_conflicts(existing, asked)
@@ -163,8 +167,11 @@ def _with_baselines(settings: Settings, selection: str) -> Settings:
     return settings.changed(baselines=names)
 
 
-def _create(shelf: Shelf, name: str, settings: Settings, dataset: Dataset) -> Study:
-    study = Study.create(shelf.database(name), name, shelf.folder(name), settings, dataset)
+def _create(location: StudyLocation, name: str, settings: Settings, dataset: Dataset) -> Study:
+    distributions = with_room_for_baselines(settings.distributions())
+    study = Study.create(
+        location.database(name), name, location.folder(name), settings, dataset, distributions
+    )
     # Another run may have created it a moment ago, on other terms.
     terms = ("space", "effort", "seed", "objective", "inherited", "pretrain_data", "pretrained")
     refuse_conflicts(study, {term: getattr(settings, term) for term in terms})

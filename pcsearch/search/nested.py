@@ -4,15 +4,15 @@ import logging
 
 from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError
-from pcsearch.search.crew import Crew
-from pcsearch.search.settings import findings
-from pcsearch.search.storage import INNER_MARK, Study
+from pcsearch.search.pool import WorkerPool
+from pcsearch.study.settings import settings_from_data
+from pcsearch.study.storage import INNER_MARK, Study
 from pcsearch.training.crossval import score_folds
 
 logger = logging.getLogger("pcsearch")
 
 
-def run_nested(crew: Crew, study: Study, dataset: Dataset) -> bool:
+def run_nested(pool: WorkerPool, study: Study, dataset: Dataset) -> bool:
     """Each inner search is a study of its own in the same database. False if the time ran out."""
     settings, trials = study.settings, sum(trial.counted for trial in study.trials())
     for fold in range(settings.folds):
@@ -22,16 +22,22 @@ def run_nested(crew: Crew, study: Study, dataset: Dataset) -> bool:
         inner_data = dataset.without_fold(fold, settings.seed)
         # Inherited candidates may have been chosen on the very fold that is to score them.
         inner_settings = settings.changed(
-            **findings(inner_data), outer_fold=fold, baselines=[], inherited=[], pretrained=[]
+            **settings_from_data(inner_data),
+            outer_fold=fold,
+            baselines=[],
+            inherited=[],
+            pretrained=[],
         )
         key = f"{study.key}{INNER_MARK}{fold}"
-        inner = Study.create(study.database, key, study.folder, inner_settings, inner_data)
+        inner = Study.create(
+            study.database, key, study.folder, inner_settings, inner_data, settings.distributions()
+        )
         inner.update(inner_settings)
-        if not crew.finish(inner, inner_data, trials):
+        if not pool.finish(inner, inner_data, trials):
             return False
         if (best := inner.best()) is None:
             raise InputError("--nested needs a searched trial that finished. Raise --trials.")
-        result = next(score_folds(crew.engine, best.candidate, dataset, start=fold))
+        result = next(score_folds(pool.engine, best.candidate, dataset, start=fold))
         outcome = {
             "trials": trials,
             "network": str(best.candidate.network),

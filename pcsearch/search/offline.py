@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from pcsearch.config.space import load_space
 from pcsearch.files import check_output
 from pcsearch.models import attention_networks, densenet
 from pcsearch.models.hub import fetch
 from pcsearch.search.points import backbone_names
-from pcsearch.search.space import load_space
 
 
 def fetch_weights(output: str | Path, *, space: str | Path = "default") -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pcsearch import candidate as c
+from pcsearch.config import candidate as c
+from pcsearch.config.space import HYBRID, ROTATION, Space
 from pcsearch.models.backbones import describe
-from pcsearch.search.space import HYBRID, ROTATION, Space
 
 Pick = Callable[[str], Any]
 

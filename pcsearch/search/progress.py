@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial, winner
+from pcsearch.study.storage import Study
+from pcsearch.study.trials import Trial, winner
 
 
 @dataclass(frozen=True)

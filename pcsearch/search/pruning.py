@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pcsearch.search.trials import Trial
+from pcsearch.study.trials import Trial
 
 MIN_COMPLETE = 6
 LEADERS = 3

@@ -9,19 +9,19 @@ from typing import Any
 
 from optuna.trial import TrialState
 
-from pcsearch.candidate import Candidate
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.space import Params
 from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError, TrainingError
 from pcsearch.models.networks import inference_gflop, parameter_count, training_gflop
 from pcsearch.search.agenda import Agenda, Task
 from pcsearch.search.baselines import PAPERS
-from pcsearch.search.claims import ClaimLostError, Claims
+from pcsearch.search.pretraining_plan import PretrainingPlan
 from pcsearch.search.pruning import rivals_of, should_prune
 from pcsearch.search.sampler import Sampler
-from pcsearch.search.space import Params
-from pcsearch.search.starts import Starts
-from pcsearch.search.storage import Study
-from pcsearch.search.trials import Trial
+from pcsearch.study.claims import ClaimLostError, Claims
+from pcsearch.study.storage import Study
+from pcsearch.study.trials import Trial
 from pcsearch.training.crossval import score_folds
 from pcsearch.training.engine import Engine
 
@@ -37,11 +37,16 @@ class Runner:
         study: Study,
         dataset: Dataset,
         engine: Engine,
-        starts: Starts,
+        pretraining: PretrainingPlan,
         agenda: Agenda,
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
-        self._study, self._dataset, self._engine, self._starts = study, dataset, engine, starts
+        self._study, self._dataset, self._engine, self._pretraining = (
+            study,
+            dataset,
+            engine,
+            pretraining,
+        )
         self._agenda, self._on_change = agenda, on_change
         self._claims = Claims(study.database, study.key)
         self._sampler = Sampler.of(study.settings)
@@ -80,12 +85,13 @@ class Runner:
 
     def _start(self, task: Task, trials: Sequence[Trial]) -> None:
         if baseline := task.baseline:
-            candidate = self._starts.of_baseline(baseline)
+            candidate = self._pretraining.of_baseline(baseline)
             self._claim(
                 task,
                 candidate,
                 baseline.params(),
-                pretrained=candidate.pretrained is not None or self._starts.pretrains(baseline),
+                pretrained=candidate.pretrained is not None
+                or self._pretraining.pretrains(baseline),
                 baseline=baseline.name,
                 source=PAPERS[baseline.year],
                 published=baseline.published,
@@ -128,8 +134,10 @@ class Runner:
         state, failure = TrialState.PRUNED, None
         self._on_change()
         try:
-            if self._starts.is_pretrained_here(trial):
-                trial = study.set_candidate(claims, trial, self._starts.pretrained(trial.candidate))
+            if self._pretraining.is_pretrained_here(trial):
+                trial = study.set_candidate(
+                    claims, trial, self._pretraining.pretrained(trial.candidate)
+                )
             start = len(trial.scores)
             folds = score_folds(self._engine, trial.candidate, self._dataset, start=start)
             while not should_prune(trial.scores.fold_f1, rivals):

@@ -14,12 +14,12 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from pcsearch.candidate import Candidate, Effort
+from pcsearch.config.candidate import Candidate, Effort
+from pcsearch.config.space import Params, Space
 from pcsearch.models.networks import inference_gflop, training_gflop
 from pcsearch.search.points import Points
-from pcsearch.search.settings import Objective, Settings
-from pcsearch.search.space import Params, Space
-from pcsearch.search.trials import Trial, ranked, searched_study
+from pcsearch.study.settings import Objective, Settings
+from pcsearch.study.trials import Trial, ranked, searched_study
 
 BLIND_TRIALS = 18
 COST_WEIGHT = 1.0

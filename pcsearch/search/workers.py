@@ -16,15 +16,15 @@ from typing import Any
 
 from pydantic import Field
 
+from pcsearch.config.documents import Value
 from pcsearch.data.checking import check
-from pcsearch.documents import Value
 from pcsearch.errors import InputError
 from pcsearch.search.agenda import Agenda
-from pcsearch.search.locations import Shelf
 from pcsearch.search.progress import Watcher
-from pcsearch.search.resuming import refuse_changed_data
-from pcsearch.search.settings import Settings
-from pcsearch.search.storage import Study
+from pcsearch.study.locations import StudyLocation
+from pcsearch.study.resuming import refuse_changed_data
+from pcsearch.study.settings import Settings
+from pcsearch.study.storage import Study
 
 _RESTARTS = 10
 _POLL_SECONDS = 0.25
@@ -50,13 +50,13 @@ def work(encoded_job: str) -> bool:
     """One worker, from start to end. Whether the study is finished."""
     job = Job.model_validate_json(encoded_job)
     deadline = time.monotonic() + (math.inf if job.seconds is None else job.seconds)
-    shelf, settings = Shelf(job.root, job.storage), job.settings
-    database = shelf.database(job.name)
+    location, settings = StudyLocation(job.root, job.storage), job.settings
+    database = location.database(job.name)
     if job.key not in database.names():
         raise InputError(
             f"A worker cannot see {database}. Across machines, pass --storage postgresql://..."
         )
-    study = Study(database, job.key, shelf.folder(job.name))
+    study = Study(database, job.key, location.folder(job.name))
     dataset = check(settings.data, seed=settings.seed)
     if dataset.problems.errors:
         raise InputError("A worker cannot use the data:\n" + "\n".join(dataset.problems.errors))
@@ -66,16 +66,16 @@ def work(encoded_job: str) -> bool:
 
     import torch
 
+    from pcsearch.search.pretraining_plan import PretrainingPlan
     from pcsearch.search.runner import Runner
-    from pcsearch.search.starts import Starts
     from pcsearch.training.engine import Engine
 
     if job.threads:
         torch.set_num_threads(job.threads)
     engine = Engine.start(job.device, settings.weights)
-    starts = Starts(engine, settings, job.root)
+    pretraining = PretrainingPlan(engine, settings, job.root)
     agenda = Agenda(settings, job.trials, job.first_new)
-    return Runner(study, dataset, engine, starts, agenda).run(deadline)
+    return Runner(study, dataset, engine, pretraining, agenda).run(deadline)
 
 
 def supervise(futures: Sequence[Future[bool]], watcher: Watcher) -> bool:

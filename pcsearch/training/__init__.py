@@ -1,0 +1,1 @@
+"""Fitting a candidate to the training rows of its splits."""

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pcsearch.candidate import Candidate
+from pcsearch.config.candidate import Candidate
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.folds import Split, fold_splits
+from pcsearch.data.splits import Split, fold_splits
+from pcsearch.evaluation.metrics import score
+from pcsearch.evaluation.scores import FoldResult
 from pcsearch.training.engine import Engine
 from pcsearch.training.loop import Trainer
-from pcsearch.training.metrics import score
-from pcsearch.training.scores import FoldResult
 
 
 def score_folds(

@@ -7,16 +7,16 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from pcsearch.candidate import Candidate
-from pcsearch.data.augmentation import PLAIN_VIEW, augment
-from pcsearch.data.preprocessing import normalise, recolour
-from pcsearch.data.scanning import ImageFile
+from pcsearch.config.candidate import Candidate
+from pcsearch.data.reading.scanning import ImageFile
+from pcsearch.data.transforms.augmentation import PLAIN_VIEW, augment
+from pcsearch.data.transforms.preprocessing import normalise, recolour
+from pcsearch.features.devices import Runtime
 from pcsearch.files import cache_folder
 from pcsearch.models.layers import Layer
 from pcsearch.models.networks import network_layers
 from pcsearch.models.weights import Weights
 from pcsearch.training.cache import TensorCache
-from pcsearch.training.devices import Runtime
 
 CPU_CACHE_BYTES = 512 << 20
 DISK_CACHE_BYTES = 24 << 30

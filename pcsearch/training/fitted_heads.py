@@ -8,12 +8,12 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
-from pcsearch.candidate import Backbone, Candidate, DeepFeatures
+from pcsearch.config.candidate import Backbone, Candidate, DeepFeatures
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.folds import assign_folds, fold_splits
+from pcsearch.data.splits import assign_folds, fold_splits
 from pcsearch.errors import TrainingError
+from pcsearch.evaluation.metrics import f1_score
 from pcsearch.models.classical import FittedHead, Logistic
-from pcsearch.training.metrics import f1_score
 
 INNER_FOLDS = 5
 _USUAL_WIDTH = 384

@@ -7,21 +7,21 @@ from typing import Literal
 import numpy as np
 from torch import nn
 
-from pcsearch.candidate import Candidate, DeepFeatures, Ensemble
+from pcsearch.config.candidate import Candidate, DeepFeatures, Ensemble
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.folds import repeated_hold_outs
 from pcsearch.data.overlap import Seen
 from pcsearch.data.source import DataLike, folded
+from pcsearch.data.splits import repeated_hold_outs
 from pcsearch.errors import InputError, listing
+from pcsearch.evaluation.scores import Scores
 from pcsearch.files import check_output
+from pcsearch.inference.saved import ModelCard, require_fit, save_model, starting_from
 from pcsearch.models.networks import assemble, network_layers
-from pcsearch.models.saved import ModelCard, require_fit, save_model, starting_from
 from pcsearch.models.weights import Weights
 from pcsearch.training.crossval import score_folds
 from pcsearch.training.engine import Engine
 from pcsearch.training.loop import Trainer
-from pcsearch.training.scores import Scores
 
 Config = Candidate | str | Path
 Protocol = Literal["folds", "holdout"]

@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pcsearch.candidate import Candidate, DeepFeatures, Phase, Recipe
-from pcsearch.data.augmentation import ALL_FLIPS, PLAIN_VIEW, view_number
+from pcsearch.config.candidate import Candidate, DeepFeatures, Phase, Recipe
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.folds import hold_out
+from pcsearch.data.splits import hold_out
+from pcsearch.data.transforms.augmentation import ALL_FLIPS, PLAIN_VIEW, view_number
 from pcsearch.errors import InputError, TrainingError
+from pcsearch.evaluation.metrics import log_loss
+from pcsearch.features.devices import out_of_memory_as_failure
 from pcsearch.models.layers import trained_layers, trained_weights
 from pcsearch.models.networks import assemble
 from pcsearch.training.checkpoints import Checkpoint
-from pcsearch.training.devices import out_of_memory_as_failure
 from pcsearch.training.engine import Engine, Prefix
 from pcsearch.training.fitted_heads import fit_by_grid, fit_logistic
-from pcsearch.training.metrics import log_loss
 
 _WARM_UP = 0.15
 _DEFAULT_BATCH = 32

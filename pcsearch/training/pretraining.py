@@ -6,22 +6,22 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from pcsearch.candidate import Augmentation, Candidate, Effort, Phase, Recipe
+from pcsearch.config.candidate import Augmentation, Candidate, Effort, Phase, Recipe
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.folds import hold_out
 from pcsearch.data.overlap import Seen
 from pcsearch.data.source import DataLike
+from pcsearch.data.splits import hold_out
 from pcsearch.errors import InputError
+from pcsearch.evaluation.metrics import score
 from pcsearch.files import check_output
+from pcsearch.inference.saved import CARD_FILE, ModelCard, read_card, save_model
 from pcsearch.models.layers import trained_layers
 from pcsearch.models.networks import network_layers
-from pcsearch.models.saved import CARD_FILE, ModelCard, read_card, save_model
 from pcsearch.training.checkpoints import Checkpoint
 from pcsearch.training.engine import Engine
 from pcsearch.training.jobs import Config, as_candidate, model_card
 from pcsearch.training.loop import Trainer
-from pcsearch.training.metrics import score
 
 SCHEDULES = {
     "full": "50 epochs of Adam at 1e-5 on every layer, as published",

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from pcsearch import Data, check
-from pcsearch.data.columns import disease_class
 from pcsearch.data.demo import demo_data
+from pcsearch.data.reading.columns import disease_class
 from tests.helpers import save, tissue, write_images
 
 

@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import torch
 
-from pcsearch.candidate import Augmentation, Clahe
-from pcsearch.data.augmentation import augment
-from pcsearch.data.preprocessing import equalise
-from pcsearch.data.stains import STAINS, jitter_stain, normalise_stain
+from pcsearch.config.candidate import Augmentation, Clahe
+from pcsearch.data.transforms.augmentation import augment
+from pcsearch.data.transforms.preprocessing import equalise
+from pcsearch.data.transforms.stains import STAINS, jitter_stain, normalise_stain
 from tests.helpers import tissue
 
 IMAGES = torch.rand(2, 3, 16, 16, generator=torch.Generator().manual_seed(0))

@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 
 import pcsearch
 from pcsearch import Candidate, Data, InputError
-from pcsearch.candidate import Augmentation, Phase, Recipe, Stage, Timm
-from pcsearch.data.folds import fold_splits
+from pcsearch.config.candidate import Augmentation, Phase, Recipe, Stage, Timm
+from pcsearch.data.splits import fold_splits
+from pcsearch.inference.explaining import heat_of
 from pcsearch.models.backbones import Stages, describe
-from pcsearch.serving.gradcam import heat_of
 from pcsearch.training.crossval import score_folds
 from pcsearch.training.loop import Trainer
 from tests.helpers import on_backbone, save

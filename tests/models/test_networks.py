@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from pcsearch import InputError, baseline
-from pcsearch.candidate import Stage
+from pcsearch.config.candidate import Stage
 from pcsearch.models import densenet
 from pcsearch.models.blocks import RelativeAttention
 from pcsearch.models.networks import assemble, network_layers, parameter_count, training_gflop

@@ -15,15 +15,15 @@ import sqlalchemy as sql
 
 import pcsearch
 from pcsearch import InputError
-from pcsearch.search import claims
-from pcsearch.search.database import Database
+from pcsearch.study import claims
+from pcsearch.study.database import Database
 from tests.helpers import small
 from tests.processes import Command, wait_until
 
 EPOCH = "pcsearch.training.loop.Trainer._run_epoch"
-SAVE_FOLD = "pcsearch.search.storage.Study.add_fold"
+SAVE_FOLD = "pcsearch.study.storage.Study.add_fold"
 # No beats, or the sleeper could be stopped in the middle of one, holding the database's lock.
-IMPATIENT = {"pcsearch.search.claims.GRACE_SECONDS": 1, "pcsearch.search.claims.BEAT_SECONDS": 999}
+IMPATIENT = {"pcsearch.study.claims.GRACE_SECONDS": 1, "pcsearch.study.claims.BEAT_SECONDS": 999}
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_kills_at_any_moment_lose_nothing_and_change_nothing(search, monkeypatch
     for fault in (
         ("pathlib.Path.replace", 3, SIGKILL),  # writing the image cache
         ("sqlalchemy.MetaData.create_all", 2, SIGKILL),
-        ("pcsearch.search.storage.Study._label_for_dashboard", 1, SIGKILL),
+        ("pcsearch.study.storage.Study._label_for_dashboard", 1, SIGKILL),
         ("optuna.storages.RDBStorage._set_trial_param_without_commit", 2, SIGKILL),
         (SAVE_FOLD, 2, SIGKILL),
         ("optuna.storages.RDBStorage._set_trial_intermediate_value_without_commit", 1, SIGKILL),
@@ -121,7 +121,7 @@ def test_a_worker_that_beats_keeps_its_trial_through_a_long_fold(search, cli, mo
 
 def test_a_trial_that_the_system_killed_for_memory_fails_alone(search, monkeypatch, cli):
     Command(*search(trials=1), fault=(EPOCH, 1, SIGKILL)).wait()
-    monkeypatch.setattr("pcsearch.search.claims._memory_kills", lambda: 10**9)
+    monkeypatch.setattr("pcsearch.study.claims._memory_kills", lambda: 10**9)
     assert cli(*search(trials=1))[0] == 0
     starved, scored = trials()
     assert "out of memory" in starved.failure and scored.complete

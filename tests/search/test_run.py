@@ -10,11 +10,11 @@ import torch
 
 import pcsearch
 from pcsearch import Data, InputError
-from pcsearch.search.locations import default_name
+from pcsearch.evaluation.metrics import f1_score
 from pcsearch.search.sampler import BLIND_TRIALS
-from pcsearch.search.trials import ranked
+from pcsearch.study.locations import default_name
+from pcsearch.study.trials import ranked
 from pcsearch.training.loop import Trainer
-from pcsearch.training.metrics import f1_score
 from tests.helpers import TINY_SPACE, harsh_pruning, save, tissue
 
 
@@ -147,7 +147,7 @@ def test_a_space_in_which_everything_diverges_stops_with_the_cause(run):
 
 
 def test_a_small_space_ends_when_it_is_used_up(run, space):
-    whole = pcsearch.search.space.load_space(space)
+    whole = pcsearch.config.space.load_space(space)
     dense = {name: getattr(whole, name).changed(block="D") for name in ("stage2", "stage3")}
     quick = whole.quick.changed(fine_tune_layers=0)
     fixed = {"dropout": 0, "learning_rate": 1e-3, "clahe": False, "augmentation": "none"}

@@ -5,15 +5,15 @@ import pytest
 import torch
 
 from pcsearch import baseline
-from pcsearch.candidate import Augmentation, Clahe, Phase, Preprocessing
-from pcsearch.data.folds import fold_splits
+from pcsearch.config.candidate import Augmentation, Clahe, Phase, Preprocessing
+from pcsearch.data.splits import fold_splits
 from pcsearch.errors import TrainingError
+from pcsearch.evaluation.scores import Scores
 from pcsearch.models.densenet import Stem
 from pcsearch.training.cache import TensorCache
 from pcsearch.training.crossval import score_folds
 from pcsearch.training.engine import Engine
 from pcsearch.training.loop import Trainer
-from pcsearch.training.scores import Scores
 from tests.helpers import brief, small
 
 ROTATED = Augmentation(rotation=(-90, 90), views=2)

@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 
 import pcsearch
 from pcsearch import Data, InputError
-from pcsearch.results.leaderboard import summary
+from pcsearch.reporting.leaderboard import summary
 from pcsearch.training.checkpoints import Checkpoint
 from tests.helpers import brief, small, write_images
 

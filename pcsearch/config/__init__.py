@@ -1,0 +1,1 @@
+"""What users write and save: the Candidate, the search space, and their YAML forms."""

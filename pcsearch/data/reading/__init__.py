@@ -1,0 +1,1 @@
+"""Finding and reading a user's files: tables, folders and pixels."""

@@ -1,0 +1,1 @@
+"""Scores of predictions, their ranking, and their correction for luck. Needs no torch."""

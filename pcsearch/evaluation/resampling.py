@@ -1,0 +1,69 @@
+"""Scores of pooled predictions on many resamples of whole groups at once."""
+
+from math import sqrt
+
+import numpy as np
+
+from pcsearch.evaluation.metrics import Tally
+
+Interval = tuple[float, float]
+ENOUGH_GROUPS = 10
+_Z = 1.959964
+_MOST_DRAWS, _FEWEST_DRAWS = 1000, 100
+_CELLS = 1_000_000
+
+
+class Resampler:
+    """A resample is a row of weights: how often each image's group was drawn."""
+
+    def __init__(
+        self, labels: np.ndarray, groups: np.ndarray, classes: int, positive: int | None
+    ) -> None:
+        self.labels, self.classes, self.positive = labels, classes, positive
+        self.groups = np.unique(groups, return_inverse=True)[1]
+        self.group_count = int(self.groups.max()) + 1
+        self.reliable = self.group_count >= ENOUGH_GROUPS
+        self._truth = np.eye(classes, dtype=np.float32)[labels]
+
+    def draw(self, seed: int) -> np.ndarray:
+        """Fewer where there are many images, whose scores vary little."""
+        count = int(np.clip(_CELLS // len(self.labels), _FEWEST_DRAWS, _MOST_DRAWS))
+        chances = np.full(self.group_count, 1 / self.group_count)
+        drawn = np.random.default_rng(seed).multinomial(self.group_count, chances, count)
+        return drawn[:, self.groups].astype(np.float32)
+
+    def tally_all(self, weights: np.ndarray, answers: np.ndarray) -> Tally:
+        """Every system (systems × images) on every resample: resamples × systems × classes."""
+        given = answers.T[..., None] == np.arange(self.classes)
+        shape = (len(weights), len(answers), self.classes)
+
+        def summed(marks: np.ndarray) -> np.ndarray:
+            flat = marks.reshape(len(self.labels), -1).astype(np.float32)
+            return (weights @ flat).reshape(shape).astype(np.float64)
+
+        true = (weights @ self._truth)[:, None].astype(np.float64)
+        return Tally(summed(given & (self._truth[:, None] > 0)), summed(given), true)
+
+    def tally_each(self, answers: np.ndarray, weights: np.ndarray | None = None) -> Tally:
+        """Each row of answers on its own resample, or on the images as they are."""
+        return Tally.of(self.labels, answers, self.classes, weights)
+
+    def f1(self, answers: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return self.tally_each(answers, weights).f1(self.positive)
+
+    def interval(self, score: float, resampled: np.ndarray) -> Interval:
+        """Wilson's 95% interval, for as many independent images as would vary this much.
+
+        Percentiles of the resamples are too narrow near 1, where few errors were seen.
+        """
+        variance = float(resampled.var()) * self.group_count / max(1, self.group_count - 1)
+        count = score * (1 - score) / variance if variance and 0 < score < 1 else self.group_count
+        pull = _Z**2 / min(count, 2 * len(self.labels))
+        middle = (score + pull / 2) / (1 + pull)
+        reach = sqrt(pull * score * (1 - score) + pull**2 / 4) / (1 + pull)
+        return max(0.0, middle - reach), min(1.0, middle + reach)
+
+
+def percentiles(resampled: np.ndarray) -> Interval:
+    low, high = np.quantile(resampled, (0.025, 0.975))
+    return float(low), float(high)

@@ -1,0 +1,1 @@
+"""What a candidate's frozen layers make of an image: computed once, and stored."""

@@ -1,0 +1,1 @@
+"""Using trained networks: the predictor, saved models, heat maps and ONNX."""

@@ -1,0 +1,42 @@
+"""A model's answers for some images."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pcsearch.config.candidate import Decision
+from pcsearch.data.source import folded
+from pcsearch.files import write_csv
+
+
+def decide(probabilities: np.ndarray, classes: list[str], decision: Decision | None) -> np.ndarray:
+    """The likeliest class; or with a threshold, the disease class from there on."""
+    if decision is None or decision.positive is None:
+        return probabilities.argmax(1)
+    positive = [folded(name) for name in classes].index(folded(decision.positive))
+    others = np.where(np.arange(len(classes)) == positive, -1, probabilities).argmax(1)
+    return np.where(probabilities[:, positive] >= decision.threshold, positive, others)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    images: list[str]
+    classes: list[str]
+    probabilities: np.ndarray
+    answers: np.ndarray
+    synthetic: bool
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.classes[index] for index in self.answers]
+
+    def save(self, path: str | Path) -> None:
+        header = ["image", "prediction", *(f"p_{name}" for name in self.classes)]
+        rows = [
+            [image, label, *(round(p, 6) for p in row), *["synthetic images"] * self.synthetic]
+            for image, label, row in zip(
+                self.images, self.labels, self.probabilities.tolist(), strict=True
+            )
+        ]
+        write_csv(Path(path), [header + ["trained_on"] * self.synthetic, *rows])

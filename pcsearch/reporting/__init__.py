@@ -1,0 +1,1 @@
+"""What a study found: tables, the verdict, exported configs, the report and dashboard."""

@@ -1,0 +1,19 @@
+"""Which of the searched dimensions mattered."""
+
+import warnings
+from collections.abc import Sequence
+
+import optuna
+
+from pcsearch.study.storage import Study
+from pcsearch.study.trials import Trial, searched_study
+
+
+def importances(study: Study, trials: Sequence[Trial]) -> dict[str, float]:
+    """Largest first. Baselines are left out: the search did not draw them."""
+    if len({trial.scores.f1 for trial in trials if trial.searched and trial.complete}) < 2:
+        return {}
+    distributions = study.settings.searched_space.distributions(study.settings.effort)
+    with warnings.catch_warnings(action="ignore"):
+        found = optuna.importance.get_param_importances(searched_study(trials, distributions))
+    return {name: float(share) for name, share in found.items()}

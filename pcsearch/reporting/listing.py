@@ -1,0 +1,41 @@
+"""All the studies in one place."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.console import RenderableType
+
+from pcsearch.errors import InputError
+from pcsearch.reporting.tables import Grid
+from pcsearch.study.locations import STUDIES, StudyLocation
+
+
+def list_studies(*, root: str | Path = STUDIES, storage: str | None = None) -> list[dict[str, Any]]:
+    """One that cannot be opened is listed with its `problem`, and does not hide the others."""
+    location = StudyLocation(Path(root), storage)
+    found = []
+    for name in location.names():
+        row: dict[str, Any] = {"study": name, "problem": None}
+        try:
+            study = location.open(name)
+            trials = study.trials()
+            row |= {
+                "effort": study.settings.effort,
+                "trials": sum(trial.counted for trial in trials),
+                "baselines": sum(bool(trial.baseline) and trial.complete for trial in trials),
+                "data": study.settings.description,
+            }
+        except InputError as error:
+            row["problem"] = str(error)
+        found.append(row)
+    return found
+
+
+def studies_table(found: list[dict[str, Any]]) -> Iterator[RenderableType]:
+    if not found:
+        return iter(["There is no study yet. Start one with `pcsearch run`."])
+    keys = ("study", "effort", "trials", "baselines", "data")
+    rows = [[str(row.get(key, "")) for key in keys] for row in found]
+    problems = [row["problem"] for row in found if row["problem"]]
+    return Grid(["Study", "Effort", ">Trials", ">Baselines", "Data"], rows, problems).for_terminal()

@@ -1,0 +1,125 @@
+"""A methods paragraph, from what a study really ran."""
+
+from collections.abc import Iterator, Sequence
+
+from pcsearch.config.candidate import Backbone, Candidate
+from pcsearch.config.dimensions import Range
+from pcsearch.errors import count_of, listing
+from pcsearch.evaluation.metrics import metric_name
+from pcsearch.reporting.leaderboard import state_counts
+from pcsearch.study.storage import Study
+from pcsearch.study.trials import Trial, winner
+
+
+def methods(study: Study, trials: Sequence[Trial]) -> str:
+    settings, best = study.settings, winner(trials)
+    devices = sorted({trial.stored.user_attrs["device"] for trial in trials})
+    sentences = [
+        *_data(study),
+        *_search(study, trials),
+        *_baselines(trials),
+        *(_winner(best, study) if best else ()),
+        f"The seed was {settings.seed}.",
+        *[f"Training ran on {'; '.join(devices)}."] * bool(devices),
+        f"Software: {', '.join(f'{name} {number}' for name, number in settings.versions.items())}.",
+        "The data's fingerprint (SHA-256, shortened): "
+        f"{', '.join(f'{part} {digest}' for part, digest in settings.fingerprint.items())}.",
+    ]
+    return " ".join(sentences)
+
+
+def _data(study: Study) -> Iterator[str]:
+    settings, check = study.settings, study.settings.check
+    classes = ", ".join(f"{count} {name}" for name, count in check["classes"].items())
+    yield f"We used {check['images']} {'synthetic ' * settings.synthetic}images ({classes})."
+    if check["locked"]:
+        yield f"Another {check['locked']} were kept out of the search as a test set."
+    together = "copies of an image in one fold; patients were not known"
+    if check["group_column"]:
+        together = (
+            f"each of {check['groups']} groups (by {check['group_column']}), and all copies of an "
+            "image, in one fold"
+        )
+    kind = "given" if check["own_folds"] else "stratified"
+    yield f"They were split into {settings.folds} {kind} folds, with {together}."
+
+
+def _search(study: Study, trials: Sequence[Trial]) -> Iterator[str]:
+    settings, searched = study.settings, [trial for trial in trials if trial.searched]
+    if not searched:
+        return
+    used = {name for trial in searched for name in trial.stored.params}
+    ranges = [
+        f"{name.replace('_', ' ')} "
+        + (f"{own.low} to {own.high}" if isinstance(own, Range) else "/".join(map(str, own)))
+        for name, own in settings.searched_space.dimensions(settings.effort).items()
+        if name in used
+    ]
+    blind = sum(trial.blind for trial in searched)
+    inherited = min(len(settings.inherited), len(searched))
+    sources = {
+        "taken from an earlier study": inherited,
+        "drawn without regard to any score": blind,
+        "proposed by Optuna's tree-structured Parzen estimator": len(searched) - blind - inherited,
+    }
+    yield (
+        f"We tried {count_of(len(searched), 'candidate')} at {settings.effort} effort "
+        f"({state_counts(trials)}): {', '.join(f'{n} {how}' for how, n in sources.items() if n)}."
+    )
+    if ranges:
+        yield f"They varied in {'; '.join(ranges)}."
+    yield f"Candidates were ranked by mean {metric_name(settings.positive)} over the folds."
+    if settings.objective == "f1+cost":
+        yield "The arithmetic of a prediction was a second objective."
+    if any(trial.counted and not trial.complete for trial in searched):
+        yield "One that trailed the leaders on its first folds was pruned."
+    if finalists := sum(trial.rescored is not None for trial in trials):
+        yield f"The best {finalists} were pre-trained on other images and scored again."
+
+
+def _baselines(trials: Sequence[Trial]) -> Iterator[str]:
+    own = [trial.stored.user_attrs for trial in trials if trial.baseline and trial.complete]
+    if own:
+        yield (
+            f"On the same folds we ran {count_of(len(own), 'published system')} "
+            f"({listing(sorted({one['source'] for one in own}))}), of which "
+            f"{sum(one['shortened'] for one in own)} on a shortened schedule and "
+            f"{sum(one['pretrained'] for one in own)} with histopathology pre-training."
+        )
+
+
+def _winner(best: Trial, study: Study) -> Iterator[str]:
+    yield f"The winner, {best.candidate.network}, has {best.parameters:,} parameters."
+    yield from _recipe(best.candidate)
+    yield (
+        "Its expected score was estimated from the pooled out-of-fold predictions of the complete "
+        "trials by bootstrap bias correction (Tsamardinos et al. 2018), resampling whole groups. "
+        "The search's gain over the candidates drawn without regard to any score was reduced by "
+        "one standard error. The interval is Wilson's, at the sample size that the bootstrap's "
+        "variance implies; differences from baselines have paired percentile intervals."
+    )
+
+
+def _recipe(candidate: Candidate) -> Iterator[str]:
+    steps = candidate.preprocessing.in_words()
+    if augmentation := candidate.augmentation:
+        steps.append(f"augmented with {augmentation}")
+    yield f"Its images were {', '.join(steps)}."
+    if isinstance(network := candidate.network, Backbone):
+        yield f"Its backbone was timm's {network.model.architecture}, up to stage {network.cut}."
+        if network.logistic_c:
+            yield f"A logistic regression (C = {network.logistic_c:.2g}) read its frozen features."
+    if candidate.class_weights:
+        yield "Classes were weighted by their rarity."
+    if candidate.test_flips:
+        yield "Predictions were averaged over four flips."
+    if recipe := candidate.training:
+        phases = [
+            f"{count_of(phase.epochs, 'epoch')} at {phase.learning_rate:.2g} on the new layers"
+            + (f" and pre-trained ones (the last: {phase.unfreeze})" if phase.unfreeze else "")
+            for phase in recipe.phases
+        ]
+        yield (
+            f"It was trained with Adam on a {recipe.schedule} schedule, in batches of at most "
+            f"{recipe.batch_size}, for {', then '.join(phases)}."
+        )

@@ -1,0 +1,61 @@
+"""How many workers a run has, and where."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import torch
+
+from pcsearch.data.dataset import Dataset
+from pcsearch.features.devices import worker_devices
+from pcsearch.search.agenda import Agenda
+from pcsearch.search.pretraining_plan import PretrainingPlan
+from pcsearch.search.progress import Listener, Watcher
+from pcsearch.search.runner import Runner
+from pcsearch.search.workers import Job, child_processes, dask_cluster, supervise
+from pcsearch.study.locations import StudyLocation
+from pcsearch.study.storage import Study
+from pcsearch.training.engine import Engine
+
+
+@dataclass(frozen=True)
+class WorkerPool:
+    location: StudyLocation
+    engine: Engine
+    device: str
+    workers: int | None
+    scheduler: str | None
+    deadline: float
+    listener: Listener | None
+
+    def finish(self, study: Study, dataset: Dataset, trials: int) -> bool:
+        """Work until the study holds that many searched trials. False if the time ran out."""
+        settings, devices = study.settings, worker_devices(self.device, self.workers)
+        agenda = Agenda(settings, trials, first_new=len(study.trials()))
+        pretraining = PretrainingPlan(self.engine, settings, self.location.root)
+        pretraining.announce(agenda.due_baselines(study.trials()))
+        watcher = Watcher(
+            study, self.listener, wanted=trials, workers=len(devices), deadline=self.deadline
+        )
+        if len(devices) == 1 and self.scheduler is None:
+            runner = Runner(study, dataset, self.engine, pretraining, agenda, watcher.look)
+            return runner.run(self.deadline)
+        job = Job(
+            name=study.name,
+            key=study.key,
+            root=self.location.root.resolve(),
+            storage=self.location.storage
+            and study.database.url.render_as_string(hide_password=False),
+            settings=settings,
+            trials=trials,
+            first_new=agenda.first_new,
+            seconds=None if math.isinf(self.deadline) else self.deadline - time.monotonic(),
+            device=self.device,
+        )
+        if self.scheduler:
+            placed = dask_cluster(self.scheduler, job, self.workers)
+        else:
+            threads = max(1, torch.get_num_threads() // len(devices))
+            placed = child_processes([job.changed(device=d, threads=threads) for d in devices])
+        with placed as futures:
+            return supervise(futures, watcher)

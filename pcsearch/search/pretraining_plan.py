@@ -1,0 +1,112 @@
+"""Which of a study's candidates start from pre-trained weights, and making those weights."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from pcsearch.config.candidate import Candidate
+from pcsearch.data.checking import check
+from pcsearch.data.dataset import Dataset
+from pcsearch.data.overlap import Seen
+from pcsearch.errors import InputError, TrainingError, count_of
+from pcsearch.inference.saved import fits, read_card, starting_from
+from pcsearch.search.agenda import FINALISTS
+from pcsearch.search.baselines import Baseline, all_baselines
+from pcsearch.search.points import backbone_names
+from pcsearch.study.settings import Settings
+from pcsearch.study.trials import Trial
+from pcsearch.training.engine import Engine
+from pcsearch.training.jobs import refuse_overlap
+from pcsearch.training.pretraining import SCHEDULES, Pretraining, about
+
+logger = logging.getLogger("pcsearch")
+
+
+class PretrainingPlan:
+    def __init__(self, engine: Engine, settings: Settings, root: Path) -> None:
+        self._engine, self._settings = engine, settings
+        self._kept = root / "_pretrained"
+        source = settings.pretrain_data
+        self._data = check(source, purpose="train") if source else None
+
+    def of_baseline(self, baseline: Baseline) -> Candidate:
+        """At the study's effort, from the user's own weights if some fit."""
+        settings, folder = self._settings, self._own_weights(baseline)
+        candidate = baseline.candidate(
+            settings.effort,
+            settings.space.budget(settings.effort),
+            seed=settings.seed,
+            size=settings.space.image_size,
+            pretrained=folder is not None or self.pretrains(baseline),
+        )
+        return starting_from(candidate, folder) if folder else candidate
+
+    def pretrains(self, baseline: Baseline) -> bool:
+        """Only the 2024 paper pre-trains."""
+        return (
+            self._data is not None and baseline.year == "2024" and not self._own_weights(baseline)
+        )
+
+    def _own_weights(self, baseline: Baseline) -> Path | None:
+        sized = baseline.recipe.preprocessing.changed(size=self._settings.space.image_size)
+        candidate = baseline.recipe.changed(preprocessing=sized)
+        return next(
+            (folder for folder in self._settings.pretrained if fits(folder, candidate)), None
+        )
+
+    def verify(self, dataset: Dataset, *, searching: bool) -> None:
+        """Raise now for weights that are missing, that fit nothing, or that saw these images."""
+        settings = self._settings
+        for folder in settings.pretrained:
+            read_card(folder)
+            refuse_overlap(Seen.load(folder), dataset)
+        if self._data:
+            refuse_overlap(Seen.of(self._data.require_usable()), dataset)
+        baselines = [all_baselines()[name] for name in settings.baselines]
+        needed = [baseline.recipe for baseline in baselines]
+        needed += [all_baselines()["I+D+D+M"].recipe] * (searching and settings.space.hybrids)
+        for candidate in needed:
+            self._engine.layers(candidate, len(settings.classes))
+        for name in backbone_names(settings.space, settings.weights) if searching else ():
+            self._engine.weights.state(name)
+        for folder in self._settings.pretrained:
+            if not any(fits(folder, self.of_baseline(baseline)) for baseline in baselines):
+                raise InputError(
+                    f"The weights in {folder} are for {read_card(folder).candidate.network}, "
+                    "which is none of this study's baselines. Add it with --baselines."
+                )
+
+    def announce(self, baselines: Sequence[Baseline]) -> None:
+        jobs = [self._job(self.of_baseline(b)) for b in baselines if self.pretrains(b)]
+        due, seconds = [job for job in jobs if not job.is_done(self._kept / job.name)], 0.0
+        for job in due:
+            with suppress(TrainingError):  # it fails again in its turn, and is recorded then
+                seconds += job.expected_seconds()
+        if due:
+            logger.info(
+                f"Pre-training {count_of(len(due), 'hybrid')}, {SCHEDULES[self._settings.effort]}, "
+                f"will take {about(seconds)}. The {FINALISTS} best searched trials get the same at "
+                f"the end. The weights are kept in {self._kept}."
+            )
+
+    def is_pretrained_here(self, trial: Trial) -> bool:
+        if trial.baseline:
+            return self.pretrains(all_baselines()[trial.baseline])
+        return trial.rescored is not None
+
+    def pretrained(self, candidate: Candidate) -> Candidate:
+        job = self._job(candidate)
+        self._kept.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self._kept / f"{job.name}.lock"):
+                job.run(self._kept / job.name)
+        except TrainingError as error:
+            raise TrainingError(f"In pre-training: {error}") from None
+        return starting_from(candidate, self._kept / job.name)
+
+    def _job(self, candidate: Candidate) -> Pretraining:
+        assert self._data is not None
+        return Pretraining(self._engine, candidate, self._data, self._settings.effort)

@@ -1,0 +1,77 @@
+"""What a study was started with, and what it found in its data."""
+
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+from optuna.distributions import BaseDistribution
+
+from pcsearch.config.candidate import Effort, Seed
+from pcsearch.config.documents import Document
+from pcsearch.config.space import Params, Space
+from pcsearch.data.dataset import Dataset
+from pcsearch.data.source import Data
+from pcsearch.evaluation.metrics import no_skill_f1
+
+Objective = Literal["f1", "f1+cost"]
+_LIBRARIES = ("pcsearch", "torch", "timm", "optuna", "scikit-learn", "numpy")
+
+
+class Settings(Document):
+    """`outer_fold` marks an inner search of a nested study, which never sees that fold."""
+
+    data: Data
+    space: Space
+    effort: Effort
+    seed: Seed
+    objective: Objective
+    inherited: list[Params]
+    baselines: list[str]
+    pretrain_data: Data | None
+    pretrained: list[Path]
+    weights: Path | None
+    outer_fold: int | None
+    fingerprint: dict[str, str]
+    description: str
+    check: dict[str, Any]
+    classes: list[str]
+    positive: str | None
+    folds: int
+    no_skill_f1: float
+    synthetic: bool
+    versions: dict[str, str]
+
+    @property
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else self.classes.index(self.positive)
+
+    @property
+    def searched_space(self) -> Space:
+        """The space, less what these images are too small for."""
+        commonest = next(iter(self.check["sizes"]))
+        return self.space.for_images_of(max(map(int, commonest.split("x"))))
+
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return self.searched_space.distributions(self.effort)
+
+
+def settings_from_data(dataset: Dataset) -> dict[str, Any]:
+    """The settings that come from the data."""
+    assert dataset.folds is not None
+    scored = [dataset.labels[dataset.folds == fold] for fold in range(dataset.folds.max() + 1)]
+    return {
+        "data": dataset.source.changed(path=dataset.source.path.resolve()),
+        "fingerprint": dataset.fingerprint(),
+        "description": str(dataset),
+        "check": {key: value for key, value in dataset.summary().items() if key != "folds"},
+        "classes": dataset.classes,
+        "positive": dataset.positive,
+        "folds": len(scored),
+        "no_skill_f1": no_skill_f1(scored, positive=dataset.positive_index),
+        "synthetic": dataset.synthetic,
+    }
+
+
+def versions() -> dict[str, str]:
+    return {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}

@@ -1,0 +1,293 @@
+"""One study in its database: reading it, and the few writes that workers make."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import optuna
+import sqlalchemy as sql
+from optuna.distributions import (
+    BaseDistribution,
+    FloatDistribution,
+    distribution_to_json,
+    json_to_distribution,
+)
+from optuna.exceptions import DuplicatedStudyError, UpdateFinishedTrialError
+from optuna.storages import RDBStorage
+from optuna.trial import TrialState
+
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.space import Params
+from pcsearch.data.dataset import Dataset
+from pcsearch.errors import InputError
+from pcsearch.evaluation.metrics import metric_name
+from pcsearch.evaluation.scores import FoldResult, Scores
+from pcsearch.study.claims import ClaimLostError, Claims
+from pcsearch.study.database import Database
+from pcsearch.study.schema import FOLDS, IMAGES, STUDIES, TABLES
+from pcsearch.study.settings import Settings
+from pcsearch.study.trials import CANDIDATE_KEY, SLOT_KEY, Trial, directions, winner
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+INNER_MARK = "/without-fold-"
+_OUTCOME_KEY = "pcsearch:outcome:"
+
+
+@dataclass(frozen=True)
+class Images:
+    """The images that a study scores, in the order of its stored predictions."""
+
+    names: list[str]
+    digests: list[str]
+    labels: np.ndarray
+    groups: np.ndarray
+    folds: np.ndarray
+
+    def out_of_fold(self, scores: Scores) -> np.ndarray:
+        """Each image's probabilities from the model that did not train on it."""
+        probabilities = np.full((len(self.names), scores[0].probabilities.shape[1]), np.nan)
+        for result in scores:
+            probabilities[self.folds == result.fold] = result.probabilities
+        return probabilities
+
+
+class Study:
+    """`key` is its name in the database. `folder` takes the files that go with it."""
+
+    def __init__(self, database: Database, key: str, folder: Path) -> None:
+        self.database, self.key, self.folder, self.name = database, key, folder, folder.name
+        (row,) = database.execute(STUDIES.select().where(STUDIES.c.study == key))
+        self.settings = Settings.parse(row.settings, origin=f"The study {self.name!r}")
+        self._distributions = {k: json_to_distribution(v) for k, v in row.distributions.items()}
+        self.id = database.attempt(lambda: database.optuna.get_study_id_from_name(key))
+        # This wrapper reads a finished trial only once.
+        self._reader = optuna.storages.get_storage(database.optuna)
+        self._trials: list[Trial] = []
+
+    @classmethod
+    def create(
+        cls,
+        database: Database,
+        key: str,
+        folder: Path,
+        settings: Settings,
+        dataset: Dataset,
+        distributions: dict[str, BaseDistribution],
+    ) -> "Study":
+        """If another worker was first, its study is returned: check that it is the one meant."""
+        assert dataset.folds is not None
+        encoded = {name: distribution_to_json(d) for name, d in distributions.items()}
+        own = {"study": key, "settings": settings.model_dump(mode="json"), "distributions": encoded}
+        images = [
+            {
+                "study": key,
+                "position": row,
+                "image": name,
+                "digest": dataset.images[row].digest,
+                "label": dataset.classes[dataset.labels[row]],
+                "group_id": int(dataset.groups[row]),
+                "fold": int(dataset.folds[row]),
+            }
+            for row, name in enumerate(dataset.names)
+        ]
+        pending = True
+
+        def write(connection: sql.Connection) -> None:
+            nonlocal pending
+            if pending:
+                for table in TABLES.sorted_tables:  # left by a study that the dashboard deleted
+                    connection.execute(table.delete().where(table.c.study == key))
+                connection.execute(STUDIES.insert(), own)
+                connection.execute(IMAGES.insert(), images)
+                pending = False
+
+        def create() -> None:
+            nonlocal pending
+            pending = True
+            with suppress(DuplicatedStudyError), database.joining(write) as storage:
+                storage.create_new_study(directions(settings.objective), key)
+
+        database.create_tables()
+        database.attempt(create)
+        if key not in database.names():
+            raise InputError(f"{database} has another program's study {key!r}. Pass --study NAME.")
+        study = cls(database, key, folder)
+        database.attempt(study._label_for_dashboard)
+        return study
+
+    def _label_for_dashboard(self) -> None:
+        study, settings = self.to_optuna(), self.settings
+        names = [metric_name(settings.positive), "GFLOP an image"]
+        with warnings.catch_warnings(action="ignore"):
+            study.set_metric_names(names[: len(study.directions)])
+        study.set_user_attr("data", settings.description)
+        study.set_user_attr("effort", settings.effort)
+
+    def update(self, settings: Settings) -> None:
+        if settings != self.settings:
+            change = STUDIES.update().values(settings=settings.model_dump(mode="json"))
+            self.database.execute(change.where(STUDIES.c.study == self.key))
+            self.settings = settings
+
+    @cached_property
+    def images(self) -> Images:
+        query = IMAGES.select().where(IMAGES.c.study == self.key).order_by(IMAGES.c.position)
+        rows = self.database.execute(query)
+        number = {name: index for index, name in enumerate(self.settings.classes)}
+        return Images(
+            [row.image for row in rows],
+            [row.digest for row in rows],
+            np.array([number[row.label] for row in rows]),
+            np.array([row.group_id for row in rows]),
+            np.array([row.fold for row in rows]),
+        )
+
+    def trials(self, *, refresh: bool = True) -> list[Trial]:
+        """By number. Without `refresh`, as they were last read or written here."""
+        if not refresh:
+            return list(self._trials)
+        stored = self.database.attempt(lambda: self._reader.get_all_trials(self.id, deepcopy=False))
+        known = len(self._trials)
+        running = [trial.number for trial in self._trials if trial.running]
+        wanted = (FOLDS.c.trial >= known) | FOLDS.c.trial.in_(running)
+        query = FOLDS.select().where(FOLDS.c.study == self.key, wanted).order_by(FOLDS.c.fold)
+        scores: dict[int, Scores] = defaultdict(Scores)
+        for row in self.database.execute(query):
+            probabilities = np.array(row.probabilities)
+            scores[row.trial].append(
+                FoldResult(row.fold, probabilities, row.metrics, row.training_images, row.seconds)
+            )
+        for number in running:
+            self._trials[number] = Trial(stored[number], scores[number])
+        self._trials += [Trial(trial, scores[trial.number]) for trial in stored[known:]]
+        return list(self._trials)
+
+    def best(self) -> Trial | None:
+        return winner(self.trials())
+
+    def to_optuna(self) -> optuna.Study:
+        return optuna.load_study(study_name=self.key, storage=self.database.optuna)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each trial, with columns such as `f1`, `params.dropout` and `metrics.auc`."""
+        import pandas as pd
+
+        return pd.json_normalize([trial.summary() for trial in self.trials()])
+
+    def outcomes(self) -> dict[str, Any]:
+        """Results that belong to no trial: those of nested folds and of the locked test set."""
+        found = self.database.attempt(lambda: self._reader.get_study_system_attrs(self.id))
+        return {k.removeprefix(_OUTCOME_KEY): v for k, v in found.items() if _OUTCOME_KEY in k}
+
+    def record(self, name: str, outcome: dict[str, Any]) -> None:
+        key = _OUTCOME_KEY + name
+        self.database.attempt(lambda: self._reader.set_study_system_attr(self.id, key, outcome))
+
+    def start_trial(
+        self, claims: Claims, slot: str, candidate: Candidate, params: Params, **attributes: Any
+    ) -> Trial | None:
+        """None if another worker has the slot.
+
+        Written in one transaction: a trial seen without parameters blanks the dashboard.
+        """
+        shown = {name: value for name, value in params.items() if name in self._distributions}
+        template = optuna.trial.create_trial(
+            state=TrialState.RUNNING,
+            params=shown,
+            distributions={
+                name: _holding(self._distributions[name], shown[name]) for name in shown
+            },
+            user_attrs={"network": str(candidate.network), **attributes},
+            system_attrs={CANDIDATE_KEY: candidate.model_dump(mode="json"), SLOT_KEY: slot},
+            # Optuna's `best_trial` passes over trials that break a constraint.
+            constraints={"baseline": float("baseline" in attributes)},
+        )
+        template.datetime_start = datetime.now()
+
+        def start() -> None:
+            with self.database.joining(lambda connection: claims.take(connection, slot)) as storage:
+                storage.create_new_trial(self.id, template)
+
+        try:
+            self.database.attempt(start)
+        except sql.exc.IntegrityError:
+            return None
+        return next(trial for trial in reversed(self.trials()) if trial.slot == slot)
+
+    def set_candidate(self, claims: Claims, trial: Trial, candidate: Candidate) -> Trial:
+        content = candidate.model_dump(mode="json")
+        self._write(claims, lambda s: s.set_trial_system_attr(trial.id, CANDIDATE_KEY, content))
+        return self.trials()[trial.number]
+
+    def add_fold(self, claims: Claims, trial: Trial, result: FoldResult) -> Trial:
+        key = {"study": self.key, "trial": trial.number, "fold": result.fold}
+        row = vars(result) | key | {"probabilities": result.probabilities.tolist()}
+        longer = replace(trial, scores=Scores([*trial.scores, result]))
+
+        def insert(connection: sql.Connection) -> None:
+            # A connection can drop after the commit, and the write is then made again.
+            connection.execute(FOLDS.delete().filter_by(**key))
+            connection.execute(FOLDS.insert(), row)
+
+        self._write(
+            claims,
+            lambda s: s.set_trial_intermediate_value(trial.id, result.fold, longer.scores.f1),
+            insert,
+        )
+        self._trials[trial.number] = longer
+        return longer
+
+    def finish_trial(
+        self, claims: Claims, trial: Trial, state: TrialState, *, failure: str | None = None
+    ) -> Trial:
+        def finish(storage: RDBStorage) -> None:
+            if failure:
+                storage.set_trial_user_attr(trial.id, "failure", failure)
+            elif not trial.scores.skilled:
+                marked = optuna.trial.create_trial(value=0, constraints={"no_skill": 1})
+                for key, value in marked.system_attrs.items():
+                    storage.set_trial_system_attr(trial.id, key, value)
+            rounded = [round(f1, 4) for f1 in trial.scores.fold_f1]
+            storage.set_trial_user_attr(trial.id, "fold_f1", rounded)
+            values = None if failure else trial.values(self.settings.objective)
+            storage.set_trial_state_values(trial.id, state, values)
+
+        self._write(claims, finish)
+        return self.trials()[trial.number]
+
+    def _write(
+        self,
+        claims: Claims,
+        write: Callable[[RDBStorage], object],
+        ours: Callable[[sql.Connection], None] | None = None,
+    ) -> None:
+        def first(connection: sql.Connection) -> None:
+            claims.confirm(connection)
+            if ours:
+                ours(connection)
+
+        def run() -> None:
+            with self.database.joining(first) as storage:
+                write(storage)
+
+        try:
+            self.database.attempt(run)
+        except UpdateFinishedTrialError:
+            raise ClaimLostError from None
+
+
+def _holding(distribution: BaseDistribution, value: Any) -> BaseDistribution:
+    """A baseline's value may lie outside the searched range, which Optuna would refuse."""
+    if isinstance(distribution, FloatDistribution) and not distribution._contains(value):
+        low, high = min(distribution.low, value), max(distribution.high, value)
+        return FloatDistribution(low, high, log=distribution.log)
+    return distribution
