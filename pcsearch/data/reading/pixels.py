@@ -10,8 +10,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from pcsearch.errors import InputError
 
 MAX_PIXELS = 50_000_000
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "JPEG2000", "GIF", "PPM", "AVIF")
+_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".bmp"),
+    *(".webp", ".jp2", ".j2k", ".j2c", ".jpx", ".jpf", ".gif", ".ppm", ".pgm", ".pnm", ".avif"),
+)
 _SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".bif", ".czi", ".vsi", ".qptiff")
 _TILE_ADVICE = "cut it into fields of view first, for example with QuPath's tile export"
 _BITS_PER_SAMPLE_TAG = 258

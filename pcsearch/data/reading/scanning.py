@@ -14,11 +14,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from pcsearch.data.duplicates import SIGNATURE_VERSION, describe, find_copies
+from pcsearch.data.reading.formats import format_of
 from pcsearch.data.reading.pixels import UnreadableImageError, decode, resize
 from pcsearch.files import cache_folder, replacing
 
 STANDARD_SIZE = 224
-_DECODER_VERSION = 1
+MAX_COLOURS = 256
+_DECODER_VERSION = 2
+_FACTS = ("digest", "size", "format", "colours", "blank", "signature")
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,14 @@ class ImageFile:
     path: Path
     digest: str
     size: tuple[int, int]
+    format: str  # by content: "JPEG", "PNG", "TIFF", ...
+    colours: int  # distinct ones, up to MAX_COLOURS; a label mask has a handful
     blank: bool
     signature: np.ndarray
 
     def pixels(self, size: int) -> np.ndarray:
         stored = _recall(_entry(self.path), "pixels") if size == STANDARD_SIZE else None
-        return stored[0] if stored else read_pixels(self.path, size)
+        return stored["pixels"] if stored else read_pixels(self.path, size)
 
 
 def read_pixels(path: Path, size: int) -> np.ndarray:
@@ -50,7 +55,7 @@ def copy_clusters(digests: Sequence[str], signatures: Sequence[np.ndarray]) -> n
     distinct, first, inverse = np.unique(digests, return_index=True, return_inverse=True)
     entry = _cache_path("copies", distinct.tolist())
     if stored := _recall(entry, "clusters"):
-        return stored[0][inverse]
+        return stored["clusters"][inverse]
     clusters = find_copies(np.stack([signatures[index] for index in first]))
     _remember(entry, {"clusters": clusters})
     return clusters[inverse]
@@ -59,30 +64,46 @@ def copy_clusters(digests: Sequence[str], signatures: Sequence[np.ndarray]) -> n
 def _scan_one(path: Path) -> ImageFile | UnreadableImageError:
     try:
         entry = _entry(path)
-        names = ("digest", "size", "blank", "signature")
-        digest, size, blank, signature = _recall(entry, *names) or _examine(path, entry)
+        facts = _recall(entry, *_FACTS) or _examine(path, entry)
     except UnreadableImageError as error:
         return error
     except OSError as error:
         missing = isinstance(error, FileNotFoundError)
         return UnreadableImageError("missing" if missing else error.strerror)
-    return ImageFile(path, digest.tobytes().hex(), tuple(size.tolist()), blank.item(), signature)
+    return ImageFile(
+        path=path,
+        digest=facts["digest"].tobytes().hex(),
+        size=tuple(facts["size"].tolist()),
+        format=facts["format"].tobytes().decode(),
+        colours=facts["colours"].item(),
+        blank=facts["blank"].item(),
+        signature=facts["signature"],
+    )
 
 
-def _examine(path: Path, entry: Path) -> list[np.ndarray]:
+def _examine(path: Path, entry: Path) -> dict[str, np.ndarray]:
     decoded, size = decode(path, at_least=STANDARD_SIZE)
     pixels = resize(decoded, STANDARD_SIZE)
     content = hashlib.sha256(repr(decoded.shape).encode() + decoded.tobytes()).digest()[:16]
     facts = {
         "digest": np.frombuffer(content, np.uint8),
         "size": np.array(size),
+        "format": np.frombuffer(str(format_of(path)).encode(), np.uint8),
+        "colours": np.array([_count_colours(decoded)]),
         "blank": np.array([cv2.meanStdDev(pixels)[1].max() < 1]),
         "signature": describe(pixels),
     }
     # A small file decodes as fast as its copy would load.
     dear = size[0] * size[1] > 16 * STANDARD_SIZE**2
     _remember(entry, facts | {"pixels": pixels} if dear else facts)
-    return list(facts.values())
+    return facts
+
+
+def _count_colours(pixels: np.ndarray) -> int:
+    # Picked pixels, since averaging would invent colours along the edges in a mask.
+    picked = cv2.resize(pixels, (64, 64), interpolation=cv2.INTER_NEAREST)
+    codes = np.sort(cv2.cvtColor(picked, cv2.COLOR_RGB2RGBA).view(np.uint32), axis=None)
+    return min(1 + int(np.count_nonzero(np.diff(codes))), MAX_COLOURS)
 
 
 def _entry(path: Path) -> Path:
@@ -96,13 +117,14 @@ def _cache_path(kind: str, key: object) -> Path:
     return cache_folder(kind) / hashlib.sha256(text.encode()).hexdigest()
 
 
-def _recall(entry: Path, *names: str) -> list[np.ndarray] | None:
+def _recall(entry: Path, *names: str) -> dict[str, np.ndarray] | None:
     try:
         with safe_open(entry, "numpy") as file:
-            arrays, sums = {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+            arrays = {name: file.get_tensor(name) for name in names}
+            stored_checksums = file.metadata() or {}
     except (OSError, SafetensorError):
         return None
-    return list(arrays.values()) if _checksums(arrays).items() <= sums.items() else None
+    return arrays if _checksums(arrays).items() <= stored_checksums.items() else None
 
 
 def _checksums(arrays: dict[str, np.ndarray]) -> dict[str, str]:

@@ -126,3 +126,12 @@ def test_a_large_file_is_decoded_once_until_it_changes(monkeypatch):
     assert np.array_equal(pixels, scanning.read_pixels(path, 224))
     save(path, cv2.resize(tissue(1), (1200, 900)))
     assert scanning.scan([path])[0].digest != first.digest
+
+
+def test_a_scan_tells_a_mask_from_tissue_and_a_format_from_an_ending():
+    save("mask.jpg", np.uint8(GREY > 200) + np.uint8(GREY > 100), format="PNG")
+    save("tissue.png", RGB, format="JPEG")
+    for _ in ("decoded", "remembered"):
+        mask, field = scanning.scan([Path("mask.jpg"), Path("tissue.png")])
+        assert (mask.format, mask.colours) == ("PNG", 3)
+        assert (field.format, field.colours) == ("JPEG", 256)
