@@ -5,14 +5,17 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from pcsearch.data.dataset import Dataset
+from pcsearch.data.ids import id_key
+from pcsearch.data.locking import Pool, choose_sides
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns
+from pcsearch.data.reading.folders import split_name
 from pcsearch.data.reading.manifest import Manifest, Purpose, read_manifest
 from pcsearch.data.reading.scanning import ImageFile, copy_clusters, scan
 from pcsearch.data.reading.tables import Row
-from pcsearch.data.source import Data, DataLike, as_data, folded
-from pcsearch.data.splits import assign_folds, hold_out, join_groups
-from pcsearch.errors import choices_hint, count_of, listing
+from pcsearch.data.source import Data, DataLike, Lock, as_data, folded
+from pcsearch.data.splits import assign_folds, join_groups
+from pcsearch.errors import InputError, choices_hint, count_of, listing
 
 DEFAULT_FOLDS = 5
 MAX_CLASSES = 100
@@ -27,8 +30,7 @@ def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate")
     readable = _readable(manifest, data, problems)
     kept = _without_contradictions(readable, manifest.label, problems)
     usable = len(kept)
-    if data.test_fraction and kept:
-        kept = _own_side(kept, manifest, data.test_fraction, purpose)
+    kept, lock = _own_side(kept, manifest, data, purpose, problems)
     rows, images = [row for row, _ in kept], [image for _, image in kept]
     names = [row["image"] for row in rows]
 
@@ -66,6 +68,7 @@ def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate")
         images=images,
         classes=classes,
         labels=labels,
+        label_column=manifest.label,
         positive=None if purpose == "evaluate" else positive_class(classes, data, problems),
         group_column=manifest.group,
         group_names=group_names,
@@ -74,7 +77,8 @@ def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate")
         folds=folds,
         own_folds=manifest.fold is not None,
         magnifications=magnifications,
-        locked=manifest.other_split + usable - len(kept),
+        locked=usable - len(kept),
+        lock=lock,
         synthetic=any(row.get("synthetic") == "true" for row in rows),
         problems=problems,
     )
@@ -135,17 +139,49 @@ def _grouping(
     """Each image's set of copies, its group's name, and an id that joins the two."""
     copies = copy_clusters([i.digest for _, i in kept], [i.signature for _, i in kept])
     names = [columns.cell_key(column, row[column]) for row, _ in kept] if column else []
+    if not names:
+        return copies, names, join_groups(copies)
     return copies, names, join_groups(copies, [name or row for row, name in enumerate(names)])
 
 
 def _own_side(
-    kept: list[tuple[Row, ImageFile]], manifest: Manifest, fraction: float, purpose: Purpose
-) -> list[tuple[Row, ImageFile]]:
-    """The locked groups for `evaluate`, and otherwise the rest. No seed moves an image across."""
+    kept: list[tuple[Row, ImageFile]],
+    manifest: Manifest,
+    data: Data,
+    purpose: Purpose,
+    problems: Problems,
+) -> tuple[list[tuple[Row, ImageFile]], Lock | None]:
+    """The test set for `evaluate`, and otherwise the rest."""
+    marked = np.array([split_name(row.get(manifest.split or "", "")) == "test" for row, _ in kept])
+    if marked.all():
+        marked[:] = False
+    if not kept or not (marked.any() or data.test_fraction or data.lock):
+        return kept, None
+    if marked.any() and data.test_fraction:
+        raise InputError(f"{data.path} has a test split of its own. Drop --test-fraction.")
     keys = [columns.cell_key(manifest.label, row[manifest.label]) for row, _ in kept]
-    labels = np.unique(keys, return_inverse=True)[1]
-    rest, locked = hold_out(labels, _grouping(kept, manifest.group)[2], fraction, seed=0)
-    return [kept[row] for row in (locked if purpose == "evaluate" else rest)]
+    copies, ids, groups = _grouping(kept, manifest.group)
+    pool = Pool(
+        names=np.array([row["image"] for row, _ in kept]),
+        digests=np.array([image.digest for _, image in kept]),
+        labels=np.unique(keys, return_inverse=True)[1],
+        ids=np.array([id_key(name) for name in ids or [""] * len(kept)]),
+        copies=copies,
+        groups=groups,
+        marked=marked,
+    )
+    sides = choose_sides(pool, data)
+    side = sides.searched
+    if purpose == "evaluate" and (sides.lock or marked.any()):
+        side = marked if marked.any() and not data.lock else sides.locked
+    if marked.any() and purpose == "evaluate":
+        problems.warn(f"Only the {side.sum()} images of the test split are scored.")
+    elif marked.any():
+        problems.warn(
+            f"The {marked.sum()} images of the test split are kept aside for "
+            "`pcsearch unlock` or `evaluate`."
+        )
+    return [kept[row] for row in np.flatnonzero(side)], sides.lock
 
 
 def _check_classes(classes: list[str], label: str, purpose: Purpose, problems: Problems) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,11 +11,12 @@ import numpy as np
 
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading.scanning import ImageFile
-from pcsearch.data.source import Data
-from pcsearch.data.splits import assign_folds
-from pcsearch.errors import InputError
+from pcsearch.data.source import Data, Lock
+from pcsearch.data.splits import assign_folds, partition_key
+from pcsearch.errors import InputError, count_of
 
 SYNTHETIC_NOTICE = "These images are synthetic: scores on them are no evidence of quality."
+_DRAWS_PER_SEED = 100
 logger = logging.getLogger("pcsearch")
 
 
@@ -22,7 +24,8 @@ logger = logging.getLogger("pcsearch")
 class Dataset:
     """`groups` joins the user's groups (`group_names`) with copies of an image.
 
-    `locked` counts the images of a test set that was kept out of it.
+    `locked` counts the images of a test set that was kept out of it, and `lock` records both
+    sides. It is None without a test set.
     """
 
     source: Data
@@ -30,6 +33,7 @@ class Dataset:
     images: list[ImageFile]
     classes: list[str]
     labels: np.ndarray
+    label_column: str
     positive: str | None
     group_column: str | None
     group_names: list[str]
@@ -39,6 +43,7 @@ class Dataset:
     own_folds: bool
     magnifications: dict[str, int]
     locked: int
+    lock: Lock | None
     synthetic: bool
     problems: Problems
 
@@ -56,6 +61,30 @@ class Dataset:
         assert self.folds is not None
         count = min(len(set(self.folds.tolist())), len(set(self.groups.tolist())))
         return replace(self, folds=assign_folds(self.labels, self.groups, count, seed))
+
+    def fresh_folds(self, seeds: Iterable[int]) -> "list[Dataset]":
+        """For each seed, as many folds, unlike this dataset's and unlike one another's."""
+        assert self.folds is not None
+        count = min(len(set(self.folds.tolist())), len(set(self.groups.tolist())))
+        used = {partition_key(self.folds)}
+        datasets: list[Dataset] = []
+        for seed in seeds:
+            spare_seeds = np.random.default_rng(seed).integers(1 << 32, size=_DRAWS_PER_SEED)
+            draws = (
+                assign_folds(self.labels, self.groups, count, one)
+                for one in [seed, *spare_seeds.tolist()]
+            )
+            folds = next((draw for draw in draws if partition_key(draw) not in used), None)
+            if folds is None:
+                fewer = f"Pass --repeats {len(datasets)}" if datasets else "Drop --repeats"
+                raise InputError(
+                    f"These {self.groups.max() + 1} groups gave only "
+                    f"{count_of(len(datasets), 'other way')} to make {count} balanced folds. "
+                    f"{fewer}, choose another --folds, or add patients."
+                )
+            used.add(partition_key(folds))
+            datasets.append(replace(self, folds=folds, own_folds=False))
+        return datasets
 
     def without_fold(self, fold: int, seed: int) -> "Dataset":
         """The other folds' images, in folds of their own."""

@@ -12,6 +12,19 @@ from pcsearch.config.documents import Value
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
 
+class Lock(Value):
+    """The two sides of a test set, which later readings of the data must respect.
+
+    `locked` and `searched` are image digests. The groups are ids as `ids.id_key` writes them,
+    which hold a patient to their side even when none of the same images is read again.
+    """
+
+    locked: tuple[str, ...] = ()
+    searched: tuple[str, ...] = ()
+    locked_groups: tuple[str, ...] = ()
+    searched_groups: tuple[str, ...] = ()
+
+
 class Data(Value):
     """A folder or table of images, with the command line's data options."""
 
@@ -26,6 +39,7 @@ class Data(Value):
     test_fraction: float | None = Field(default=None, ge=0.05, le=0.5)
     skip_unreadable: bool = False
     same_patients: Literal["yes", "no"] | None = None
+    lock: Lock | None = Field(default=None, repr=False)
 
     def given(self) -> dict[str, Any]:
         """The options that were set, and not merely left at their defaults."""
@@ -36,7 +50,7 @@ class Data(Value):
         words = ["--data", str(self.path)]
         for column, value in self.where.items():
             words += ["--where", f"{column}={value}"]
-        for name, value in self.model_dump(exclude={"path", "where"}).items():
+        for name, value in self.model_dump(exclude={"path", "where", "lock"}).items():
             flag = "--" + name.replace("_", "-")
             if value:
                 words += [flag] if value is True else [flag, str(value)]

@@ -17,6 +17,7 @@ from pcsearch.data.duplicates.signatures import (
     ring_codes,
     ring_spectra,
 )
+from pcsearch.data.graphs import merged
 
 # A zoomed copy's outermost rings show what the wider image shows some rings further in.
 _SHIFTS = 13
@@ -71,18 +72,10 @@ def find_copies(signatures: np.ndarray) -> np.ndarray:
             rows, best = rows[close], remaining[close].argmax(axis=1)
             copies = _are_copies(_windows(views, queries[rows]), _windows(views, entries[best]))
             rows, best = rows[copies], best[copies]
-            _join(clusters, query_images[rows], entry_images[best])
+            clusters = merged(clusters, query_images[rows], entry_images[best])
     for pairs in matching_outlines(signatures[:, _RING_BYTES:]):
-        _join(clusters, *pairs)
-    return np.unique(clusters, return_inverse=True)[1]
-
-
-def _join(clusters: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
-    """Merge the clusters of each pair of images in place, keeping the lower id."""
-    for one, other in zip(first, second, strict=True):
-        low, high = sorted((clusters[one], clusters[other]))
-        if low != high:
-            clusters[clusters == high] = low
+        clusters = merged(clusters, *pairs)
+    return clusters
 
 
 def _windows(views: np.ndarray, numbers: np.ndarray) -> np.ndarray:

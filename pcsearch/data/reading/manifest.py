@@ -31,7 +31,7 @@ class Manifest:
     group: str | None
     fold: str | None
     magnification: str | None
-    other_split: int
+    split: str | None
 
 
 def read_manifest(data: Data, purpose: Purpose, problems: Problems) -> Manifest:
@@ -57,8 +57,8 @@ def read_manifest(data: Data, purpose: Purpose, problems: Problems) -> Manifest:
     fold = column(data.fold_column, columns.FOLD, "--fold-column")
     magnification = columns.find_column(header, columns.MAGNIFICATION)
 
-    chosen = _keep_where(rows, data)
-    rows = _keep_split(chosen, data, purpose, problems)
+    split = columns.find_column(header, columns.SPLIT)
+    rows = _keep_where(rows, data)
     labelled = [row for row in rows if row[label]]
     if not labelled:
         raise InputError(
@@ -68,7 +68,7 @@ def read_manifest(data: Data, purpose: Purpose, problems: Problems) -> Manifest:
     if unlabelled := len(rows) - len(labelled):
         problems.warn(f"Left out {count_of(unlabelled, 'row')} with no {label!r}.")
     located = _locate(root, labelled, problems)
-    return Manifest(root, located, label, group, fold, magnification, len(chosen) - len(rows))
+    return Manifest(root, located, label, group, fold, magnification, split)
 
 
 def column_values(data: Data, name: str) -> list[str]:
@@ -167,26 +167,6 @@ def _keep_where(rows: list[Row], data: Data) -> list[Row]:
             hint = choices_hint(value, sorted(set(keys.values())))
             raise InputError(f"--where: no row has {column} = {value!r}. {hint}")
     return rows
-
-
-def _keep_split(rows: list[Row], data: Data, purpose: Purpose, problems: Problems) -> list[Row]:
-    """A test set that the user set aside is never searched or trained on by accident."""
-    column = columns.find_column(rows[0], columns.SPLIT)
-    if column is None:
-        return rows
-    kept = [row for row in rows if (split_name(row[column]) == "test") == (purpose == "evaluate")]
-    if not 0 < len(kept) < len(rows):
-        return rows
-    if data.test_fraction:
-        raise InputError(f"{data.path} has a test split of its own. Drop --test-fraction.")
-    if purpose == "evaluate":
-        problems.warn(f"Only the {len(kept)} images of the test split are scored.")
-    else:
-        problems.warn(
-            f"The {len(rows) - len(kept)} images of the test split are kept aside for "
-            "`pcsearch unlock` or `evaluate`."
-        )
-    return kept
 
 
 def _locate(root: Path, rows: list[Row], problems: Problems) -> list[Row]:
