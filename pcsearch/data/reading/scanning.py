@@ -14,13 +14,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from pcsearch.data.duplicates import SIGNATURE_VERSION, describe, find_copies
-from pcsearch.data.reading.formats import format_of
-from pcsearch.data.reading.pixels import UnreadableImageError, decode, resize
+from pcsearch.data.reading.pixels import UnreadableImageError, decode, format_of, resize, unopenable
 from pcsearch.files import cache_folder, replacing
 
 STANDARD_SIZE = 224
 MAX_COLOURS = 256
-_DECODER_VERSION = 2
+_DECODER_VERSION = 3
 _FACTS = ("digest", "size", "format", "colours", "blank", "signature")
 
 
@@ -68,8 +67,7 @@ def _scan_one(path: Path) -> ImageFile | UnreadableImageError:
     except UnreadableImageError as error:
         return error
     except OSError as error:
-        missing = isinstance(error, FileNotFoundError)
-        return UnreadableImageError("missing" if missing else error.strerror)
+        return unopenable(error)
     return ImageFile(
         path=path,
         digest=facts["digest"].tobytes().hex(),
