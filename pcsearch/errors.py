@@ -9,7 +9,11 @@ class InputError(Exception):
 
 
 class TrainingError(InputError):
-    """One candidate could not be trained: it diverged or ran out of memory."""
+    """One candidate could not be trained. That fails its trial, and the search goes on."""
+
+
+class MachineError(InputError):
+    """This machine lacks something, such as weights. That stops a search, and fails no trial."""
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:
@@ -19,7 +23,7 @@ def listing(names: Iterable[object], limit: int = 12) -> str:
 
 
 def count_of(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def choices_hint(given: str, known: Iterable[str]) -> str:

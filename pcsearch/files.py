@@ -12,8 +12,19 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from pcsearch.errors import InputError
+from pcsearch.errors import InputError, listing
 
+TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
+CONFIG_ENDINGS = (".yaml", ".yml")
+PAGE_ENDINGS = (".html", ".htm")
+# A folder with such a name would be taken for one file.
+_FILE_ENDINGS = (
+    *TABLE_ENDINGS,
+    *CONFIG_ENDINGS,
+    *PAGE_ENDINGS,
+    *(".onnx", ".safetensors", ".pt", ".pth", ".ckpt", ".h5", ".keras", ".pkl", ".bin"),
+    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".json", ".txt", ".zip", ".tar", ".gz"),
+)
 _SCRATCH_PREFIX = ".partial-"
 
 
@@ -27,18 +38,68 @@ def cache_entries() -> list[Path]:
     return [file for file in files if re.fullmatch("[0-9a-f]{64}", file.name)]
 
 
-def check_output(path: Path, *, overwrite: bool, folder: bool = False) -> None:
-    """Refuse a bad output path now, before the work that would fill it."""
+def check_output(
+    path: Path,
+    *,
+    overwrite: bool,
+    folder: bool = False,
+    endings: Sequence[str] = (),
+    inputs: Iterable[object] = (),
+) -> None:
+    """Refuse a bad output path now, before the work that would fill it.
+
+    `endings` are those that fit what will be written. `inputs` are what the command reads, which
+    not even `overwrite` may replace; any that is not a path, such as None, is passed over.
+    """
+    _check_ending(path, folder, endings)
+    for source in inputs:
+        if isinstance(source, str | Path):
+            _check_spares(path, Path(source))
     if path.exists() and path.is_dir() != folder:
         wanted = "folder" if folder else "file"
         raise InputError(f"{path} exists and is not a {wanted}. Choose another name.")
-    contents = path.iterdir() if path.is_dir() else [path] * path.exists()
-    taken = any(not found.name.startswith(_SCRATCH_PREFIX) for found in contents)
-    if taken and not overwrite:
+    if _holds_something(path) and not overwrite:
         raise InputError(f"{path} already exists. Choose another name, or pass --force.")
     nearest = next(parent for parent in (path / "_").resolve().parents if parent.exists())
     if not os.access(nearest, os.W_OK) or (nearest.is_file() and nearest != path.resolve()):
         raise InputError(f"Cannot write {path}: {nearest} is not a writable folder.")
+
+
+def _check_ending(path: Path, folder: bool, endings: Sequence[str]) -> None:
+    ending = path.suffix.lower()
+    if folder and ending in _FILE_ENDINGS and not path.is_dir():
+        raise InputError(
+            f"This writes a folder, and {path} is the name of a {ending} file. "
+            f"Choose a name such as {path.with_suffix('')}."
+        )
+    if endings and ending and ending not in endings:
+        raise InputError(
+            f"Cannot write {path}: this output is not a {ending} file. "
+            f"End its name with one of {listing(endings)}."
+        )
+
+
+def _check_spares(output: Path, source: Path) -> None:
+    if not (output.exists() and source.exists()):
+        return
+    # A folder's own table of labels is as much an input as the folder is.
+    tables = [file for file in source.glob("*.*") if file.stem.lower() == "labels"]
+    for read in (source, *tables):
+        if read.exists() and output.samefile(read):
+            raise InputError(
+                f"{output} is an input of this command, and would be lost. Choose another name."
+            )
+    if any(output.samefile(parent) for parent in source.resolve().parents):
+        raise InputError(
+            f"{output} holds {source}, an input of this command that could be lost. "
+            "Choose another name."
+        )
+
+
+def _holds_something(path: Path) -> bool:
+    if path.is_dir():
+        return any(not entry.name.startswith(_SCRATCH_PREFIX) for entry in path.iterdir())
+    return path.exists()
 
 
 @contextmanager
@@ -66,17 +127,52 @@ def filling(folder: Path, *, last: str) -> Iterator[Path]:
             file.replace(folder / file.name)
 
 
-def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+def write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """As a workbook, as tab-separated text or as CSV, whichever the name's ending says."""
+    _check_ending(path, False, TABLE_ENDINGS)
+    ending = path.suffix.lower()
+    if ending == ".xlsx":
+        _write_workbook(path, rows)
+    else:
+        write_csv(path, rows, delimiter="\t" if ending == ".tsv" else ",")
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]], *, delimiter: str = ",") -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(csv_text(rows).encode())
+        scratch.write_bytes(_encoded(csv_text(rows, delimiter=delimiter)))
 
 
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
+def csv_text(rows: Iterable[Sequence[object]], *, delimiter: str = ",") -> str:
     text = io.StringIO()
-    csv.writer(text).writerows([_never_a_formula(cell) for cell in row] for row in rows)
+    writer = csv.writer(text, delimiter=delimiter)
+    writer.writerows([_never_a_formula(cell) for cell in row] for row in rows)
     return text.getvalue()
 
 
+def _write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    workbook = Workbook()
+    sheet = workbook.active
+    for row_number, row in enumerate(rows, start=1):
+        for column_number, value in enumerate(row, start=1):
+            cell = sheet.cell(row_number, column_number)
+            if isinstance(value, str):
+                cell.value = ILLEGAL_CHARACTERS_RE.sub("\ufffd", _encoded(value).decode())
+                cell.data_type = "s"  # or openpyxl would take "=..." for a formula
+            else:
+                cell.value = value
+    with replacing(path) as scratch:
+        workbook.save(scratch)
+
+
+def _encoded(text: str) -> bytes:
+    """A file's name can hold bytes that are not UTF-8."""
+    return text.encode(errors="backslashreplace")
+
+
 def _never_a_formula(cell: object) -> object:
-    risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky and not re.fullmatch(r"[+-]\d+\.\d+", str(cell)) else cell
+    if not isinstance(cell, str) or re.fullmatch(r"[+-]\d+\.\d+", cell):
+        return cell
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

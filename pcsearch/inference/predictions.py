@@ -7,7 +7,7 @@ import numpy as np
 
 from pcsearch.config.candidate import Decision
 from pcsearch.data.source import folded
-from pcsearch.files import write_csv
+from pcsearch.files import TABLE_ENDINGS, check_output, write_table
 
 
 def decide(probabilities: np.ndarray, classes: list[str], decision: Decision | None) -> np.ndarray:
@@ -21,22 +21,30 @@ def decide(probabilities: np.ndarray, classes: list[str], decision: Decision | N
 
 @dataclass(frozen=True)
 class Predictions:
+    """`source` is the table or folder that listed the images."""
+
     images: list[str]
     classes: list[str]
     probabilities: np.ndarray
     answers: np.ndarray
     synthetic: bool
+    source: Path | None = None
 
     @property
     def labels(self) -> list[str]:
         return [self.classes[index] for index in self.answers]
 
     def save(self, path: str | Path) -> None:
+        """As .csv, .tsv or .xlsx."""
+        check_output(Path(path), overwrite=True, endings=TABLE_ENDINGS, inputs=[self.source])
         header = ["image", "prediction", *(f"p_{name}" for name in self.classes)]
         rows = [
-            [image, label, *(round(p, 6) for p in row), *["synthetic images"] * self.synthetic]
-            for image, label, row in zip(
+            [image, label, *(round(probability, 6) for probability in probabilities)]
+            for image, label, probabilities in zip(
                 self.images, self.labels, self.probabilities.tolist(), strict=True
             )
         ]
-        write_csv(Path(path), [header + ["trained_on"] * self.synthetic, *rows])
+        if self.synthetic:
+            header.append("trained_on")
+            rows = [[*row, "synthetic images"] for row in rows]
+        write_table(Path(path), [header, *rows])
