@@ -67,7 +67,10 @@ def test_a_pages_commands_run_in_order(page, laboratory, cli):
             words = [*words, *few, *["--effort", "quick"] * ("--effort" in words)]
             words += ["--baselines", "I+D+D+M", "--trials", 0] * (page.name == "baselines.md")
         elif words[0] == "cv":
-            words = [*words, "--folds", 2, "--effort", "quick"]
+            if "holdout" not in words:
+                words = [*words, "--folds", 2]
+            if not words[1].endswith(".yaml") and "--effort" not in words:
+                words = [*words, "--effort", "quick"]
         code, _, err = cli(*words)
         assert code == 0, f"{words}: {err}"
 

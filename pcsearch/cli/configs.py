@@ -7,11 +7,14 @@ from typer import Argument, Option
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.output import print_all, print_json, say, suggest
+from pcsearch.cli.output import note_unused_folds, print_all, print_json, say, suggest
+from pcsearch.errors import InputError
+from pcsearch.files import check_output
 
+Effort = Literal["quick", "full"]
 BaselineEffort = Annotated[
-    Literal["quick", "full"],
-    Option(help="For a baseline's name: the published recipe (full), or a shortened one."),
+    Effort | None,
+    Option(help="For a baseline's name: the published recipe, or a shortened one. [default: full]"),
 ]
 
 
@@ -20,11 +23,38 @@ def _is_file(config: str) -> bool:
 
 
 def _candidate(
-    config: str, effort: Literal["quick", "full"], pretrained: Path | None = None
+    config: str, effort: Effort | None = None, pretrained: Path | None = None
 ) -> "pcsearch.Candidate":
+    if not _is_file(config):
+        return pcsearch.baseline(config, effort=effort or "full", pretrained=pretrained is not None)
+    candidate = pcsearch.Candidate.load(config)
+    if effort:
+        raise InputError(
+            f"--effort is for a baseline's name, and {config} holds its own schedule. Drop "
+            "--effort, and edit the config's `training` section to change that."
+        )
+    return candidate
+
+
+def _names(config: str, effort: Effort | None) -> list[str]:
+    """A config file, or the baselines that a selection such as '2024' stands for."""
+    from pcsearch.search.baselines import select_baselines
+
     if _is_file(config):
-        return pcsearch.Candidate.load(config)
-    return pcsearch.baseline(config, effort=effort, pretrained=pretrained is not None)
+        return [config]
+    if names := [baseline.name for baseline in select_baselines(config, effort or "full")]:
+        return names
+    raise InputError(f"{config!r} names nothing to score. Give a config file or a baseline.")
+
+
+def _refuse_unused_folds(data: "pcsearch.Data", protocol: str, repeats: int | None) -> None:
+    if protocol == "holdout" and (data.folds or data.fold_column):
+        raise InputError(
+            "--protocol holdout draws nine splits of its own, from five groups or more. Drop it, "
+            "or drop --folds and --fold-column."
+        )
+    if repeats and data.fold_column:
+        raise InputError("--repeats draws fresh folds. Drop it, or drop --fold-column.")
 
 
 @options.takes_data
@@ -39,7 +69,7 @@ def cv(
         int | None,
         Option(min=1, max=100, help="Score on this many fresh folds and seeds. [default: its own]"),
     ] = None,
-    effort: BaselineEffort = "full",
+    effort: BaselineEffort = None,
     each: options.Each = None,
     pretrained: options.Pretrained = None,
     as_json: options.Json = False,
@@ -49,18 +79,17 @@ def cv(
     """Score a config as a trial is scored."""
     from pcsearch.data.checking import load
     from pcsearch.reporting.comparison import Comparison
-    from pcsearch.search.baselines import select_baselines
 
-    names = [config] if _is_file(config) else [b.name for b in select_baselines(config, effort)]
-    candidates = {name: _candidate(name, effort, pretrained) for name in names}
-    seed = next((candidate.seed for candidate in candidates.values()), 0)
+    _refuse_unused_folds(data, protocol, repeats)
+    candidates = {name: _candidate(name, effort, pretrained) for name in _names(config, effort)}
+    seed = next(iter(candidates.values())).seed
     datasets = [load(part, seed=seed) for part in options.each_in_turn(data, each).values()]
 
     from pcsearch.training.engine import Engine
     from pcsearch.training.jobs import as_candidate, score_candidate
 
     engine = Engine.start(device, weights)
-    candidates = {name: as_candidate(found, pretrained) for name, found in candidates.items()}
+    candidates = {name: as_candidate(one, pretrained) for name, one in candidates.items()}
     documents = []
     for dataset in datasets:
         comparison = Comparison(dataset, protocol, repeats)
@@ -79,13 +108,15 @@ def train(
     config: options.Config,
     data: "pcsearch.Data",
     output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path("model"),
-    effort: BaselineEffort = "full",
+    effort: BaselineEffort = None,
     pretrained: options.Pretrained = None,
     force: options.Force = False,
     device: options.Device = "auto",
     weights: options.Weights = None,
 ) -> None:
     """Train a config on all of the data, and save the model."""
+    check_output(output, overwrite=force, folder=True, inputs=[config, data.path, pretrained])
+    note_unused_folds(data, "train")
     card = pcsearch.train(
         _candidate(config, effort, pretrained),
         data,
@@ -96,7 +127,7 @@ def train(
         weights=weights,
     )
     say(f"Saved {output}, trained on {card.training_images} images.")
-    suggest("evaluate", output, "--data", "IMAGES_OF_OTHER_PATIENTS")
+    suggest("evaluate", output, "--data", "TEST_IMAGES")
 
 
 @options.takes_data
@@ -112,8 +143,11 @@ def pretrain(
     weights: options.Weights = None,
 ) -> None:
     """Pre-train a config's network on a larger labelled set. The same command again resumes."""
+    # Whether it may hold something already is for `pretrain` to say, since it resumes.
+    check_output(output, overwrite=True, folder=True, inputs=[config, data.path])
+    note_unused_folds(data, "pretrain")
     pcsearch.pretrain(
-        _candidate(config, "full"),
+        _candidate(config),
         data,
         output,
         effort=effort,

@@ -8,8 +8,9 @@ from typer import Option
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.output import print_scores, say
+from pcsearch.cli.output import note_unused_folds, print_scores, say
 from pcsearch.errors import listing
+from pcsearch.files import TABLE_ENDINGS, check_output
 
 
 @options.takes_data
@@ -20,23 +21,22 @@ def evaluate(
     device: options.Device = "auto",
 ) -> None:
     """Score a model on labelled images that it has not seen."""
+    note_unused_folds(data, "evaluate")
     print_scores(pcsearch.load_model(model, device=device).evaluate(data), as_json=as_json)
 
 
 def predict(
     model: options.ModelFolder,
     path: options.Images,
-    output: Annotated[Path, Option("--output", "-o", help="The table to write.")] = Path(
-        "predictions.csv"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", help="The .csv, .tsv or .xlsx table to write.")
+    ] = Path("predictions.csv"),
     skip_unreadable: options.SkipUnreadable = False,
     force: options.Force = False,
     device: options.Device = "auto",
 ) -> None:
     """Write each image's predicted class and probabilities."""
-    from pcsearch.files import check_output
-
-    check_output(output, overwrite=force)
+    check_output(output, overwrite=force, endings=TABLE_ENDINGS, inputs=[model, path])
     loaded = pcsearch.load_model(model, device=device)
     predictions = loaded.predict(path, skip_unreadable=skip_unreadable)
     predictions.save(output)
@@ -58,6 +58,7 @@ def explain(
     device: options.Device = "auto",
 ) -> None:
     """Draw Grad-CAM heat over each image."""
+    check_output(output, overwrite=force, folder=True, inputs=[model, path])
     loaded = pcsearch.load_model(model, device=device)
     predictions = pcsearch.explain(
         loaded, path, output, target=target, skip_unreadable=skip_unreadable, overwrite=force
@@ -71,5 +72,6 @@ def onnx(
     force: options.Force = False,
 ) -> None:
     """Write a model as ONNX, with its preprocessing and class names beside it."""
+    check_output(output, overwrite=force, folder=True, inputs=[model])
     pcsearch.export_onnx(pcsearch.load_model(model, device="cpu"), output, overwrite=force)
     say(f"Wrote {output / 'model.onnx'}. {output / 'model.json'} says how to prepare its images.")

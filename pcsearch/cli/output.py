@@ -10,18 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
+    from pcsearch.data.source import Data
+
 _PIPED_WIDTH = 200
-_SHOWN = {
-    "macro_f1": "Macro-F1",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "specificity": "Specificity",
-    "mcc": "MCC",
-    "auc": "AUC",
-    "no_skill_f1": "F1 of one fixed answer",
-}
 
 
 @cache
@@ -42,6 +33,12 @@ def suggest(*words: object) -> None:
     say("Next: " + shlex.join(["pcsearch", *map(str, words)]), style="bold")
 
 
+def note_unused_folds(data: "Data", command: str) -> None:
+    """Not an error, so that one set of data options serves every command."""
+    if data.folds or data.fold_column:
+        say(f"`{command}` makes no folds, so the options for folds change nothing here.")
+
+
 def print_all(parts: "Iterable[RenderableType]") -> None:
     for part in parts:
         console(stderr=False).print(part, soft_wrap=isinstance(part, str))
@@ -53,20 +50,12 @@ def print_json(document: object) -> None:
 
 def print_scores(scores: dict[str, Any], *, as_json: bool) -> None:
     """A model's scores on labelled images."""
-    from pcsearch.reporting.tables import Grid
+    from pcsearch.reporting.held_out import held_out_tables
 
     if as_json:
         print_json(scores)
-        return
-    headline = {} if scores["metric"] == "macro-F1" else {"f1": scores["metric"]}
-    rows = [
-        [name, "n/a" if scores[key] is None else f"{scores[key]:.3f}"]
-        for key, name in (headline | _SHOWN).items()
-    ]
-    title = f"On {scores['images']} {'synthetic ' * scores['synthetic']}images"
-    interval = f"95% interval of {scores['metric']}: {scores['low']:.3f} to {scores['high']:.3f}"
-    caveat = "" if scores["reliable"] else ", unreliable with fewer than ten groups"
-    print_all(Grid([title, ">Score"], rows, [f"{interval}{caveat}."]).for_terminal())
+    else:
+        print_all(held_out_tables(scores))
 
 
 class MessageHandler(logging.Handler):

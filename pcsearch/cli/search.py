@@ -1,15 +1,19 @@
 """The command that searches."""
 
+import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.interrupts import stopping_at_once
 from pcsearch.cli.output import print_all, suggest
 from pcsearch.errors import InputError
+from pcsearch.interrupts import stopping_at_once
+
+if TYPE_CHECKING:
+    from pcsearch.study.storage import Study
 
 
 @options.takes_data
@@ -23,7 +27,11 @@ def run(
         str | None, Option(help="The study's name. [default: from the data, filter and label]")
     ] = None,
     space: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="The search space. [default: default]")
+        str | None,
+        Option(
+            metavar="NAME|FILE",
+            help="The search space. [default: default, or that of --start-from]",
+        ),
     ] = None,
     effort: options.Effort = None,
     baselines: Annotated[
@@ -76,24 +84,24 @@ def run(
 ) -> None:
     """Search for the best network. The same command again resumes."""
     from pcsearch.cli.progress import progress_display
-    from pcsearch.reporting.leaderboard import leaderboard
-    from pcsearch.study.locations import STUDIES, with_default_path
 
     if pretrain_group and not pretrain_data:
         raise InputError("--pretrain-group needs --pretrain-data.")
-    if each:
-        data = with_default_path(data, STUDIES).changed(where=data.where)
-    pretraining = pretrain_data and pcsearch.Data(path=pretrain_data, group=pretrain_group)
-    for value, part in options.each_in_turn(data, each).items():
+    pretraining = None
+    if pretrain_data:
+        pretraining = pcsearch.Data(path=pretrain_data, group=pretrain_group)
+    began = time.monotonic()
+    for name, part in _studies(data, study, each, start_from, storage):
+        time_left = None if timeout is None else timeout - (time.monotonic() - began)
         with progress_display() as on_progress:
             finished = pcsearch.run(
                 part,
                 trials=trials,
-                study=f"{study}-{value}" if study and each else study,
+                study=name,
                 space=space,
                 effort=effort,
                 baselines=baselines,
-                timeout=timeout,
+                timeout=time_left,
                 seed=seed,
                 objective=objective,
                 start_from=start_from,
@@ -107,9 +115,41 @@ def run(
                 weights=weights,
                 on_progress=on_progress,
             )
-        print_all(["", *leaderboard(finished)])
-        if finished.best():
-            # Without its password, which PGPASSWORD or the user can supply.
-            where = ["--study", finished.name, *["--storage", finished.database] * bool(storage)]
-            suggest("report", *where, "-o", "report.html")
-            suggest("export", *where, "-o", "best.yaml")
+        _print_results(finished, in_storage=storage is not None)
+
+
+def _studies(
+    data: "pcsearch.Data",
+    study: str | None,
+    each: str | None,
+    start_from: str | None,
+    storage: str | None,
+) -> "list[tuple[str | None, pcsearch.Data]]":
+    """The name, if one is given, and the data of each study to run."""
+    from pcsearch.search.opening import with_default_path
+    from pcsearch.study.locations import STUDIES, StudyLocation
+    from pcsearch.study.names import name_for_value
+
+    if each is None:
+        return [(study, data)]
+    data = with_default_path(data, StudyLocation(STUDIES, storage), start_from).changed(
+        where=data.where
+    )
+    parts = options.each_in_turn(data, each)
+    return [
+        (name_for_value(study, value) if study else None, part) for value, part in parts.items()
+    ]
+
+
+def _print_results(study: "Study", *, in_storage: bool) -> None:
+    from pcsearch.reporting.leaderboard import leaderboard
+
+    print_all(["", *leaderboard(study)])
+    if study.best() is None:
+        return
+    where = ["--study", study.name]
+    if in_storage:
+        # Without its password, which PGPASSWORD or the user can supply.
+        where += ["--storage", str(study.database)]
+    suggest("report", *where, "-o", "report.html")
+    suggest("export", *where, "-o", "best.yaml")

@@ -9,42 +9,58 @@ import pcsearch
 from pcsearch.cli import options
 from pcsearch.cli.output import print_all, print_json, print_scores, say, suggest
 from pcsearch.errors import InputError
+from pcsearch.files import TABLE_ENDINGS
+
+_TOP = 10
+Positive = Annotated[
+    str | None,
+    Option(
+        metavar="CLASS",
+        help="The disease class, of two. Trials are ranked again by its F1. [default: the study's]",
+    ),
+]
 
 
 def studies(as_json: options.Json = False, storage: options.Storage = None) -> None:
     """List the studies."""
     from pcsearch.reporting.listing import list_studies, studies_table
 
-    found = list_studies(storage=storage)
+    rows = list_studies(storage=storage)
     if as_json:
-        print_json(found)
+        print_json(rows)
     else:
-        print_all(studies_table(found))
+        print_all(studies_table(rows))
 
 
 def show(
     study: options.Study = None,
-    top: Annotated[int, Option(min=1, help="How many searched trials to list.")] = 10,
+    top: Annotated[
+        int | None, Option(min=1, help=f"How many searched trials to list. [default: {_TOP}]")
+    ] = None,
     table: Annotated[
         Literal["csv", "markdown", "latex"] | None,
         Option(help="Print only the papers' table, in this form. [default: everything]"),
     ] = None,
+    positive: Positive = None,
     as_json: options.Json = False,
     storage: options.Storage = None,
 ) -> None:
     """Print a study's leaderboard, its baselines and the winner's corrected score."""
     from pcsearch.reporting.leaderboard import leaderboard, results_table, summary
 
-    opened = pcsearch.open_study(study, storage=storage)
+    forms = {"--json": as_json, "--table": table, "--top": top}
+    given = [flag for flag, value in forms.items() if value]
+    if len(given) > 1:
+        raise InputError(f"{' and '.join(given)} ask for different outputs. Give one of them.")
+    opened = pcsearch.open_study(study, storage=storage, positive=positive)
     if as_json:
         print_json(summary(opened))
     elif table:
         trials = opened.trials()
-        print(
-            results_table(opened, trials, pcsearch.estimate(opened, trials)).as_text(table), end=""
-        )
+        grid = results_table(opened, trials, pcsearch.estimate(opened, trials))
+        print(grid.as_text(table), end="")
     else:
-        print_all(leaderboard(opened, top=top))
+        print_all(leaderboard(opened, top=top or _TOP))
 
 
 def dashboard(
@@ -73,6 +89,7 @@ def report(
     images: Annotated[
         bool, Option(help="--no-images leaves out images and file names, for sharing.")
     ] = True,
+    positive: Positive = None,
     force: options.Force = False,
     storage: options.Storage = None,
     device: options.Device = "auto",
@@ -80,7 +97,7 @@ def report(
 ) -> None:
     """Write one HTML page that opens offline: verdict, tables, plots and methods."""
     names = dict.fromkeys(study) if study else [None]
-    opened = [pcsearch.open_study(name, storage=storage) for name in names]
+    opened = [pcsearch.open_study(name, storage=storage, positive=positive) for name in names]
     pcsearch.report(opened, output, images=images, overwrite=force, device=device, weights=weights)
     say(f"Wrote {output}.")
 
@@ -89,7 +106,9 @@ def export(
     output: Annotated[
         Path,
         Option(
-            "--output", "-o", help="The config to write, or a .csv for out-of-fold predictions."
+            "--output",
+            "-o",
+            help="The .yaml config to write, or a .csv, .tsv or .xlsx for out-of-fold predictions.",
         ),
     ] = Path("best.yaml"),
     study: options.Study = None,
@@ -99,6 +118,7 @@ def export(
     ensemble: Annotated[
         bool, Option("--ensemble", help="Two to four unlike trials, as one config.")
     ] = False,
+    positive: Positive = None,
     sensitivity: Annotated[
         float | None,
         Option(min=0, max=1, help="The share of disease to find. [default: no threshold]"),
@@ -110,10 +130,13 @@ def export(
     storage: options.Storage = None,
 ) -> None:
     """Write a trial as a config that `cv` and `train` take."""
-    opened = pcsearch.open_study(study, storage=storage)
-    if output.suffix.lower() == ".csv":
-        if ensemble or sensitivity or max_megabytes:
-            raise InputError("A .csv holds one trial's predictions. Choose it with --trial.")
+    opened = pcsearch.open_study(study, storage=storage, positive=positive)
+    if output.suffix.lower() in TABLE_ENDINGS:
+        if ensemble or sensitivity is not None or max_megabytes is not None:
+            raise InputError(
+                "A table holds one trial's predictions, chosen with --trial. Drop --ensemble, "
+                "--sensitivity and --max-megabytes, or write a .yaml config."
+            )
         pcsearch.export_predictions(opened, output, trial=trial, overwrite=force)
         return
     pcsearch.export(
@@ -125,11 +148,13 @@ def export(
         max_megabytes=max_megabytes,
         overwrite=force,
     )
-    suggest("train", output, *opened.settings.data.arguments(), "-o", "model")
+    data = opened.settings.data.changed(folds=None, fold_column=None)
+    suggest("train", output, *data.arguments(), "-o", "model")
 
 
 def unlock(
     study: options.Study = None,
+    positive: Positive = None,
     same_patients: options.SamePatients = None,
     as_json: options.Json = False,
     storage: options.Storage = None,
@@ -137,6 +162,6 @@ def unlock(
     weights: options.Weights = None,
 ) -> None:
     """Score the winner on the study's locked test set, once. That ends the search."""
-    opened = pcsearch.open_study(study, storage=storage)
+    opened = pcsearch.open_study(study, storage=storage, positive=positive)
     scores = pcsearch.unlock(opened, same_patients=same_patients, device=device, weights=weights)
     print_scores(scores, as_json=as_json)

@@ -32,7 +32,9 @@ def cache(
 
     entries = cache_entries()
     size = sum(entry.stat().st_size for entry in entries) / 1e6
-    for entry in entries if clear else ():
-        entry.unlink(missing_ok=True)
-    found = f"{len(entries):,} files, {size:,.1f} MB"
-    print_all([f"{cache_folder('')}: {'deleted ' * clear}{found}"])
+    contents = f"{len(entries):,} files, {size:,.1f} MB"
+    if clear:
+        for entry in entries:
+            entry.unlink(missing_ok=True)
+        contents = f"deleted {contents}"
+    print_all([f"{cache_folder('')}: {contents}"])

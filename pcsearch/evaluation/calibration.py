@@ -20,8 +20,8 @@ def fit_temperature(labels: np.ndarray, probabilities: np.ndarray) -> Decision:
     classes = probabilities.shape[1]
     counts = np.bincount(labels, minlength=classes)[labels, None]
     targets = (counts * np.eye(classes)[labels] + 1) / (counts + classes)
-    fit = [(targets * _log_calibrated(probabilities, t)).sum() for t in _TEMPERATURES]
-    return Decision(temperature=float(_TEMPERATURES[np.argmax(fit)]))
+    likelihoods = [(targets * _log_calibrated(probabilities, t)).sum() for t in _TEMPERATURES]
+    return Decision(temperature=float(_TEMPERATURES[np.argmax(likelihoods)]))
 
 
 def fit_threshold(
@@ -46,7 +46,7 @@ def fit_threshold(
     return threshold, (
         f"At the threshold {threshold:.3g}, out-of-fold sensitivity is "
         f"{100 * called[diseased].mean():.1f} and specificity {100 * specificity:.1f}."
-        " Check both on new patients."
+        " Check both on a separate test set."
     )
 
 

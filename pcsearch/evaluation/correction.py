@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcsearch.evaluation.metrics import losses
+from pcsearch.evaluation.ranking import Standing
 from pcsearch.evaluation.resampling import Interval, Resampler
 
 DOUBT = 1.0
@@ -41,39 +41,58 @@ class Corrected:
         return self.resampler.f1(np.resize(self.answers, weights.shape), weights)
 
 
-def best_by_f1(resampler: Resampler, weights: np.ndarray, systems: np.ndarray) -> np.ndarray:
-    """As the leaderboard ranks: skill first, then F1, then log-loss."""
-    tally = resampler.tally_all(weights, systems.argmax(-1))
-    loss = weights @ losses(resampler.labels, systems).T
-    order = np.lexsort((loss, -tally.f1(resampler.positive).round(9), tally.mcc() <= 0))
-    return order[:, :1] == np.arange(len(systems))
+def winners(resampler: Resampler, weights: np.ndarray, systems: np.ndarray) -> np.ndarray:
+    """Resamples × systems: true for the one that would head each resample's leaderboard."""
+    best = Standing.of_predictions(resampler, weights, systems).best()
+    return best[:, None] == np.arange(len(systems))
 
 
 def correct(
     resampler: Resampler, systems: np.ndarray, blind: np.ndarray, choose: Choice | None = None
 ) -> Corrected:
-    """`systems` holds each complete trial's out-of-fold probabilities; `blind` marks some."""
+    """`systems` is complete trials × images × classes, out of fold. `blind` marks some trials."""
     weights = resampler.draw(seed=0)
 
-    def among(offered: np.ndarray) -> Corrected:
-        own = systems[offered]
-        shares = choose(weights, offered) if choose else best_by_f1(resampler, weights, own)
-        return Corrected(_out_of_bag(weights > 0, shares, own), resampler)
+    def choose_among(offered: np.ndarray) -> Corrected:
+        if choose:
+            shares = choose(weights, offered)
+        else:
+            shares = winners(resampler, weights, systems[offered])
+        return Corrected(_out_of_bag(weights > 0, shares, systems[offered]), resampler)
 
-    searched = among(np.arange(len(systems)))
+    among_all = choose_among(np.arange(len(systems)))
     if blind.all() or not blind.any():
-        return searched
-    start = among(np.flatnonzero(blind))
-    gain, fresh = searched.f1() - start.f1(), resampler.draw(seed=1)
-    noise = float(np.std(searched.resampled_f1(fresh) - start.resampled_f1(fresh)))
-    believed = max(0.0, 1 - DOUBT * noise / gain) if gain > 0 else 1.0
-    count = round(believed * len(searched.probabilities))
-    mixed = np.concatenate([searched.probabilities[:count], start.probabilities[count:]])
-    return Corrected(mixed, resampler)
+        return among_all
+    among_blind = choose_among(np.flatnonzero(blind))
+
+    replicates = len(among_all.probabilities)
+    believed = round(_believed_share(among_all, among_blind) * replicates)
+    mixed = [among_all.probabilities[:believed], among_blind.probabilities[believed:]]
+    return Corrected(np.concatenate(mixed), resampler)
+
+
+def _believed_share(among_all: Corrected, among_blind: Corrected) -> float:
+    """How much of the search's gain over its blind start is left when its noise is taken off."""
+    gain = among_all.f1() - among_blind.f1()
+    if gain <= 0:
+        return 1.0
+    fresh_weights = among_all.resampler.draw(seed=1)
+    gains = among_all.resampled_f1(fresh_weights) - among_blind.resampled_f1(fresh_weights)
+    noise = float(gains.std())
+    return max(0.0, 1 - DOUBT * noise / gain)
 
 
 def _out_of_bag(drawn: np.ndarray, shares: np.ndarray, systems: np.ndarray) -> np.ndarray:
-    # For each image, the resamples that left it out.
-    without = np.argsort(drawn, axis=0, kind="stable")[: (~drawn).sum(0).min()]
-    mixed = shares.astype(np.float32)[without.T] @ systems.transpose(1, 0, 2)
-    return mixed.transpose(1, 0, 2)
+    """Each image's predictions by the choices that were made without it.
+
+    `drawn` is resamples × images, `shares` resamples × systems, and `systems` systems × images ×
+    classes. The result is replicates × images × classes.
+    """
+    left_out = ~drawn
+    fewest_times_left_out = left_out.sum(axis=0).min()
+    left_out_first = np.argsort(drawn, axis=0, kind="stable")
+    resamples_without_image = left_out_first[:fewest_times_left_out]  # replicates × images
+
+    choices = shares.astype(np.float32)[resamples_without_image.T]  # images × replicates × systems
+    offers = systems.transpose(1, 0, 2)  # images × systems × classes
+    return (choices @ offers).transpose(1, 0, 2)

@@ -1,5 +1,6 @@
 """Scores of predicted probabilities. One that is undefined on some images is None, never zero."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -7,6 +8,8 @@ from statistics import fmean
 import numpy as np
 
 Metrics = dict[str, float | None]
+ByClass = dict[str, Metrics]
+CLASS_METRICS = ("recall", "specificity", "precision", "f1")
 _SMALLEST_PROBABILITY = 1e-7
 
 
@@ -36,9 +39,22 @@ class Tally:
         given = np.stack([(weights * (answers == c)).sum(-1) for c in range(classes)], -1)
         return cls((weights * (answers == labels)) @ truth, given, weights @ truth)
 
+    @classmethod
+    def of_systems(
+        cls, labels: np.ndarray, answers: np.ndarray, classes: int, weights: np.ndarray
+    ) -> "Tally":
+        """From systems × images and resamples × images, to resamples × systems × classes."""
+        truth = np.eye(classes, dtype=bool)[labels][:, None]  # images × 1 × classes
+        given = answers.T[..., None] == np.arange(classes)  # images × systems × classes
+
+        def weighted_sum(marks: np.ndarray) -> np.ndarray:
+            return np.tensordot(weights, marks.astype(np.float32), axes=1).astype(np.float64)
+
+        return cls(weighted_sum(given & truth), weighted_sum(given), weighted_sum(truth))
+
     def f1(self, positive: int | None) -> np.ndarray:
         """The disease class's, or without any image of it, the mean over the classes that occur."""
-        each = 2 * self.right / np.maximum(self.given + self.true, 1e-9)
+        each = self._f1_of_each()
         macro = self._mean_over_classes(each)
         if positive is None:
             return macro
@@ -53,8 +69,26 @@ class Tally:
         spread = (total**2 - (self.given**2).sum(-1)) * (total**2 - (self.true**2).sum(-1))
         return agreement / np.sqrt(np.maximum(spread, 1e-9))
 
+    def of_each_class(self) -> dict[str, np.ndarray]:
+        """The CLASS_METRICS, with each class set against the rest. NaN where one is undefined."""
+        others = self.true.sum(-1, keepdims=True) - self.true
+        false_alarms = self.given - self.right
+        occurs = self.true > 0
+        return {
+            "recall": np.where(occurs, self.right / np.maximum(self.true, 1e-9), np.nan),
+            "specificity": np.where(
+                others > 0, 1 - false_alarms / np.maximum(others, 1e-9), np.nan
+            ),
+            "precision": np.where(occurs, self.right / np.maximum(self.given, 1e-9), np.nan),
+            "f1": np.where(occurs, self._f1_of_each(), np.nan),
+        }
+
+    def _f1_of_each(self) -> np.ndarray:
+        return 2 * self.right / np.maximum(self.given + self.true, 1e-9)
+
     def _mean_over_classes(self, each: np.ndarray) -> np.ndarray:
-        return each.sum(-1) / (self.true > 0).sum(-1)
+        classes_present = (self.true > 0).sum(-1)
+        return each.sum(-1) / np.maximum(classes_present, 1)
 
 
 def f1_score(labels: np.ndarray, predicted: np.ndarray, *, positive: int | None) -> float:
@@ -65,11 +99,13 @@ def f1_score(labels: np.ndarray, predicted: np.ndarray, *, positive: int | None)
 def auc(labels: np.ndarray, probabilities: np.ndarray, *, positive: int | None) -> float | None:
     """The disease class's, or the mean over the classes. Ties count half."""
     areas = []
-    for c in np.unique(labels) if positive is None else [positive]:
-        own, others = probabilities[labels == c, c], np.sort(probabilities[labels != c, c])
-        if len(own) and len(others):
-            below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-            areas.append(below.mean() / 2 / len(others))
+    for target in np.unique(labels) if positive is None else [positive]:
+        members = probabilities[labels == target, target]
+        others = np.sort(probabilities[labels != target, target])
+        if len(members) and len(others):
+            below = np.searchsorted(others, members, "left")
+            below_or_tied = np.searchsorted(others, members, "right")
+            areas.append((below + below_or_tied).mean() / 2 / len(others))
     return mean(areas)
 
 
@@ -90,24 +126,53 @@ def score(
     positive: int | None,
     answers: np.ndarray | None = None,
 ) -> Metrics:
-    answers = probabilities.argmax(1) if answers is None else answers
+    """Without a disease class, precision, recall, specificity and AUC are means over the classes.
+
+    Each class's own figures follow the overall ones, under `class_key`.
+    """
+    if answers is None:
+        answers = probabilities.argmax(1)
     tally = Tally.of(labels, answers, probabilities.shape[1])
-    right, given, true, count = tally.right, tally.given, tally.true, len(labels)
-    reported = np.flatnonzero(true).tolist() if positive is None else [positive]
-    found = [c for c in reported if true[c]]
+    of_classes = {
+        class_key(metric, index): None if math.isnan(value) else value
+        for metric, values in tally.of_each_class().items()
+        for index, value in enumerate(values.tolist())
+    }
+    reported = np.flatnonzero(tally.true).tolist() if positive is None else [positive]
+
+    def of_reported(metric: str) -> float | None:
+        return mean(of_classes[class_key(metric, index)] for index in reported)
+
+    several_classes = tally.true.max() < len(labels)
     return {
         "f1": float(tally.f1(positive)),
         "macro_f1": float(tally.f1(None)),
-        "accuracy": float(right.sum() / count),
+        "accuracy": float(tally.right.sum() / len(labels)),
         "balanced_accuracy": float(tally.balanced_accuracy()),
-        "precision": mean(right[c] / max(given[c], 1) for c in found),
-        "recall": mean(right[c] / true[c] for c in found),
-        "specificity": mean(
-            1 - (given[c] - right[c]) / (count - true[c]) for c in reported if true[c] < count
-        ),
-        "mcc": float(tally.mcc()) if true.max() < count else None,
+        "precision": of_reported("precision"),
+        "recall": of_reported("recall"),
+        "specificity": of_reported("specificity"),
+        "mcc": float(tally.mcc()) if several_classes else None,
         "auc": auc(labels, probabilities, positive=positive),
         "log_loss": log_loss(labels, probabilities),
+        **of_classes,
+    }
+
+
+def class_key(metric: str, index: int) -> str:
+    return f"{metric}:{index}"
+
+
+def overall(metrics: Metrics) -> Metrics:
+    """Without the figures of single classes."""
+    return {key: value for key, value in metrics.items() if ":" not in key}
+
+
+def by_class(metrics: Metrics, classes: Sequence[str]) -> ByClass:
+    """The figures of single classes, under the classes' names."""
+    return {
+        name: {metric: metrics[class_key(metric, index)] for metric in CLASS_METRICS}
+        for index, name in enumerate(classes)
     }
 
 

@@ -14,16 +14,26 @@ _CELLS = 1_000_000
 
 
 class Resampler:
-    """A resample is a row of weights: how often each image's group was drawn."""
+    """A resample is a row of weights: how often each image's group was drawn.
+
+    Without `folds`, all images are in one.
+    """
 
     def __init__(
-        self, labels: np.ndarray, groups: np.ndarray, classes: int, positive: int | None
+        self,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        classes: int,
+        positive: int | None,
+        folds: np.ndarray | None = None,
     ) -> None:
-        self.labels, self.classes, self.positive = labels, classes, positive
+        self.labels = labels
+        self.classes = classes
+        self.positive = positive
+        self.folds = np.zeros_like(labels) if folds is None else folds
         self.groups = np.unique(groups, return_inverse=True)[1]
         self.group_count = int(self.groups.max()) + 1
         self.reliable = self.group_count >= ENOUGH_GROUPS
-        self._truth = np.eye(classes, dtype=np.float32)[labels]
 
     def draw(self, seed: int) -> np.ndarray:
         """Fewer where there are many images, whose scores vary little."""
@@ -34,15 +44,7 @@ class Resampler:
 
     def tally_all(self, weights: np.ndarray, answers: np.ndarray) -> Tally:
         """Every system (systems × images) on every resample: resamples × systems × classes."""
-        given = answers.T[..., None] == np.arange(self.classes)
-        shape = (len(weights), len(answers), self.classes)
-
-        def summed(marks: np.ndarray) -> np.ndarray:
-            flat = marks.reshape(len(self.labels), -1).astype(np.float32)
-            return (weights @ flat).reshape(shape).astype(np.float64)
-
-        true = (weights @ self._truth)[:, None].astype(np.float64)
-        return Tally(summed(given & (self._truth[:, None] > 0)), summed(given), true)
+        return Tally.of_systems(self.labels, answers, self.classes, weights)
 
     def tally_each(self, answers: np.ndarray, weights: np.ndarray | None = None) -> Tally:
         """Each row of answers on its own resample, or on the images as they are."""
@@ -57,8 +59,11 @@ class Resampler:
         Percentiles of the resamples are too narrow near 1, where few errors were seen.
         """
         variance = float(resampled.var()) * self.group_count / max(1, self.group_count - 1)
-        count = score * (1 - score) / variance if variance and 0 < score < 1 else self.group_count
-        pull = _Z**2 / min(count, 2 * len(self.labels))
+        if variance and 0 < score < 1:
+            independent_images = score * (1 - score) / variance
+        else:
+            independent_images = self.group_count
+        pull = _Z**2 / min(independent_images, 2 * len(self.labels))
         middle = (score + pull / 2) / (1 + pull)
         reach = sqrt(pull * score * (1 - score) + pull**2 / 4) / (1 + pull)
         return max(0.0, middle - reach), min(1.0, middle + reach)

@@ -1,12 +1,14 @@
 """A candidate's results on the folds that it has finished."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, cast
 
 import numpy as np
 
-from pcsearch.evaluation.metrics import Metrics, mean
+from pcsearch.evaluation.metrics import Metrics, by_class, mean, overall
+from pcsearch.evaluation.ranking import Rank, Standing
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,12 @@ class FoldResult:
 
 
 class Scores(list[FoldResult]):
+    """With the names of the `classes`, the summary also gives each class's figures."""
+
+    def __init__(self, folds: Iterable[FoldResult] = (), classes: Sequence[str] = ()) -> None:
+        super().__init__(folds)
+        self.classes = classes
+
     @property
     def fold_f1(self) -> list[float]:
         return [cast(float, fold.metrics["f1"]) for fold in self]
@@ -54,23 +62,30 @@ class Scores(list[FoldResult]):
     @property
     def skilled(self) -> bool:
         """Whether the answers follow the labels at all. One fixed answer can have a high F1."""
-        defined = [mcc for fold in self if (mcc := fold.metrics["mcc"]) is not None]
-        if 2 * len(defined) > len(self):
-            return fmean(defined) > 0
-        # Most folds hold one class, and have no correlation of their own.
-        return len({answer for fold in self for answer in fold.probabilities.argmax(1)}) > 1
+        return bool(self._standing().skilled)
 
-    def rank(self) -> tuple[bool, float, float]:
-        """Lower is better. Rounded, so that the order of a sum does not break a tie in F1."""
-        return not self.skilled, -round(self.f1, 9), self.log_loss
+    def rank(self) -> Rank:
+        return self._standing().rank()
+
+    def _standing(self) -> Standing:
+        answers = np.concatenate([fold.probabilities.argmax(1) for fold in self])
+        return Standing.of_folds(
+            fold_f1=np.array(self.fold_f1),
+            fold_mcc=np.array([fold.metrics["mcc"] for fold in self], float),
+            answers_vary=answers.min() != answers.max(),
+            log_loss=np.array(self.log_loss),
+        )
 
     def summary(self) -> dict[str, Any]:
-        names = list(self[0].metrics)
-        return {
-            **{name: self.mean(name) for name in names},
+        means = {name: self.mean(name) for name in self[0].metrics}
+        summary = {
+            **overall(means),
             "log_loss": self.log_loss,
-            "sd": {name: self.sd(name) for name in names},
+            "sd": {name: self.sd(name) for name in overall(means)},
             "fold_f1": self.fold_f1,
             "training_images": self.training_images,
             "seconds": self.seconds,
         }
+        if self.classes:
+            return summary | {"by_class": by_class(means, self.classes)}
+        return summary

@@ -8,10 +8,9 @@ import numpy as np
 from pcsearch.data.checking import load, positive_class
 from pcsearch.data.overlap import Seen
 from pcsearch.data.problems import Problems, with_names
-from pcsearch.data.source import DataLike, folded
+from pcsearch.data.source import DataLike, as_data, folded
 from pcsearch.errors import InputError, count_of, listing
-from pcsearch.evaluation.metrics import metric_name, no_skill_f1, score
-from pcsearch.evaluation.resampling import Resampler
+from pcsearch.evaluation.held_out import HeldOut
 
 if TYPE_CHECKING:
     from pcsearch.inference.model import Model
@@ -20,6 +19,16 @@ logger = logging.getLogger("pcsearch")
 
 
 def evaluate(model: "Model", data: DataLike) -> dict[str, Any]:
+    source = as_data(data)
+    positive = model.card.positive
+    if source.positive:
+        problems = Problems()
+        positive = positive_class(model.classes, source, problems)
+        problems.report()
+    return answer_unseen(model, source).scores(positive)
+
+
+def answer_unseen(model: "Model", data: DataLike) -> HeldOut:
     dataset = load(data, purpose="evaluate")
     number = {folded(name): index for index, name in enumerate(model.classes)}
     if unknown := [name for name in dataset.classes if folded(name) not in number]:
@@ -27,12 +36,8 @@ def evaluate(model: "Model", data: DataLike) -> dict[str, Any]:
             f"The model knows the classes {listing(model.classes)}, and not {listing(unknown)}. "
             "Rename them, or check --label."
         )
-    problems = Problems()
-    positive = model.card.positive
-    if dataset.source.positive:
-        positive = positive_class(model.classes, dataset.source, problems)
-    problems.report()
-    seen = Seen.load(model.folder).rows_in(dataset)
+    training = Seen.load(model.folder)
+    seen = training.rows_in(dataset)
     if seen.all():
         raise InputError("The model was trained on all of these images or patients. Use new ones.")
     left_out = [dataset.names[row] for row in np.flatnonzero(seen)]
@@ -44,21 +49,13 @@ def evaluate(model: "Model", data: DataLike) -> dict[str, Any]:
     labels = np.array([number[folded(name)] for name in dataset.classes])[dataset.labels[rows]]
     paths = [dataset.images[row].path for row in rows]
     predicted = model.predict(paths)
-    index = None if positive is None else model.classes.index(positive)
-    # A score of the disease class says nothing where no image has it.
-    positive = positive if index in labels.tolist() else None
-    scores = score(labels, predicted.probabilities, positive=index, answers=predicted.answers)
-    resampler = Resampler(labels, dataset.groups[rows], len(model.classes), index)
-    resampled = resampler.f1(predicted.answers, resampler.draw(seed=0))
-    low, high = resampler.interval(scores["f1"] or 0.0, resampled)
-    return {
-        **scores,
-        "low": low,
-        "high": high,
-        "reliable": resampler.reliable,
-        "metric": metric_name(positive),
-        "no_skill_f1": no_skill_f1([labels], positive=index),
-        "images": len(rows),
-        "left_out": left_out,
-        "synthetic": dataset.synthetic or model.card.synthetic,
-    }
+    return HeldOut(
+        classes=model.classes,
+        labels=labels.tolist(),
+        groups=dataset.groups[rows].tolist(),
+        probabilities=predicted.probabilities.tolist(),
+        answers=predicted.answers.tolist(),
+        left_out=left_out,
+        patient_ids=dataset.group_column is not None and bool(training.groups.any()),
+        synthetic=dataset.synthetic or model.card.synthetic,
+    )

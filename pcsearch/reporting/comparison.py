@@ -9,13 +9,22 @@ from pcsearch.config.candidate import Candidate
 from pcsearch.data.dataset import SYNTHETIC_NOTICE, Dataset
 from pcsearch.evaluation.metrics import metric_name, no_skill_f1
 from pcsearch.evaluation.scores import Scores
-from pcsearch.reporting.tables import Grid, PaperRow, paper_table, percent, published_cell
+from pcsearch.reporting.tables import (
+    NO_PATIENT_IDS,
+    Grid,
+    PaperRow,
+    paper_table,
+    percent,
+    published_cell,
+)
 from pcsearch.search.baselines import PAPERS, all_baselines
 
 
 class Comparison:
     def __init__(self, dataset: Dataset, protocol: str, repeats: int | None) -> None:
-        self._dataset, self._protocol, self._repeats = dataset, protocol, repeats
+        self._dataset = dataset
+        self._protocol = protocol
+        self._repeats = repeats
         self._floor = no_skill_f1([dataset.labels], positive=dataset.positive_index)
         self._rows: list[PaperRow] = []
 
@@ -24,7 +33,7 @@ class Comparison:
         self._rows.append(
             PaperRow(
                 name,
-                scores,
+                Scores(scores, self._dataset.classes),
                 pretrained=candidate.pretrained is not None,
                 shortened=baseline.is_shortened(candidate) if baseline else False,
                 published=baseline.published if baseline else {},
@@ -37,10 +46,12 @@ class Comparison:
                 **row.scores.summary(),
                 "name": row.name,
                 "metric": metric_name(self._dataset.positive),
+                "class_means": self._dataset.positive is None,
+                "patient_ids": self._dataset.group_column is not None,
                 "where": self._dataset.source.where,
                 "protocol": self._protocol,
                 "repeats": self._repeats,
-                "repeat_f1": self._repeats and row.scores.repeat_f1(self._repeats),
+                "repeat_f1": row.scores.repeat_f1(self._repeats) if self._repeats else None,
                 "no_skill_f1": self._floor,
                 "pretrained": row.pretrained,
                 "shortened": row.shortened,
@@ -61,7 +72,9 @@ class Comparison:
             f"Percent, as mean (sd) over {splits}. Metric: {metric_name(self._dataset.positive)}. "
             f"One fixed answer scores {100 * self._floor:.1f}."
         )
-        yield from paper_table(self._rows).for_terminal()
+        if self._dataset.group_column is None:
+            yield NO_PATIENT_IDS
+        yield from paper_table(self._rows, by_class=self._dataset.positive is None).for_terminal()
         if self._repeats:
             for row in self._rows:
                 each = ", ".join(map(percent, row.scores.repeat_f1(self._repeats)))

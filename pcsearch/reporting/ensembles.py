@@ -34,19 +34,32 @@ def unlike_leaders(
 
     Best is by Brier score, which luck moves far less than F1. Where all trials are of one family,
     each counts as its own. `room` is the share of a size limit that each would take.
+
+    `weights` is resamples × images, and `systems` is systems × images × classes. The result is each
+    system's share of the ensemble, as resamples × systems.
     """
-    kinds = kinds if len(set(kinds)) > 1 else np.arange(len(kinds))
-    errors = systems - np.eye(resampler.classes, dtype=np.float32)[resampler.labels]
-    brier = weights @ np.square(errors).sum(-1).T
+    if len(set(kinds)) == 1:
+        kinds = np.arange(len(kinds))
+    truth = np.eye(resampler.classes, dtype=np.float32)[resampler.labels]
+    errors = systems - truth
+    brier = weights @ np.square(errors).sum(-1).T  # resamples × systems
     shares = np.zeros(brier.shape)
-    for row, own in enumerate(brier):
-        order = np.argsort(own, kind="stable")
-        leaders: list[int] = []
-        for system in order[np.sort(np.unique(kinds[order], return_index=True)[1])]:
-            if len(leaders) < MOST_MEMBERS and room[[*leaders, system]].sum() <= 1:
-                leaders.append(system)
-        means = errors[leaders].cumsum(0) / np.arange(1, len(leaders) + 1)[:, None, None]
+    for resample, scores in enumerate(brier):
+        leaders = _family_leaders(np.argsort(scores, kind="stable"), kinds, room)
+        sizes = np.arange(1, len(leaders) + 1)
+        errors_of_means = errors[leaders].cumsum(0) / sizes[:, None, None]
+        brier_of_means = np.square(errors_of_means).sum(-1) @ weights[resample]
         fewest = min(FEWEST_MEMBERS, len(leaders))
-        count = fewest + (np.square(means[fewest - 1 :]).sum(-1) @ weights[row]).argmin()
-        shares[row, leaders[:count]] = 1 / count
+        count = fewest + brier_of_means[fewest - 1 :].argmin()
+        shares[resample, leaders[:count]] = 1 / count
     return shares
+
+
+def _family_leaders(best_first: np.ndarray, kinds: np.ndarray, room: np.ndarray) -> list[int]:
+    """The best of each family, best first, as long as there is room."""
+    first_of_each_family = np.unique(kinds[best_first], return_index=True)[1]
+    leaders: list[int] = []
+    for system in best_first[np.sort(first_of_each_family)]:
+        if len(leaders) < MOST_MEMBERS and room[[*leaders, system]].sum() <= 1:
+            leaders.append(system)
+    return leaders

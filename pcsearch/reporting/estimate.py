@@ -1,4 +1,4 @@
-"""What a study's winner can be expected to score on new patients, and how it compares."""
+"""What a study's winner can be expected to score on unseen images, and how it compares."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pcsearch.evaluation.correction import Choice, Corrected, correct
-from pcsearch.evaluation.metrics import auc, mean, no_skill_f1
+from pcsearch.errors import InputError
+from pcsearch.evaluation.correction import Corrected, correct
+from pcsearch.evaluation.metrics import ByClass, auc, mean, no_skill_f1
 from pcsearch.evaluation.resampling import Resampler, percentiles
+from pcsearch.study.rescoring import with_positive
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, leaders_of, ranked
 
@@ -40,11 +42,16 @@ class Nested:
 
 @dataclass(frozen=True)
 class Estimate:
-    """All scores pool the folds. `raw` is the winner's own, and so is optimistic."""
+    """All scores pool the folds. `raw` is the winner's own, and so is optimistic.
+
+    Without `patient_ids`, they are for images that may share a patient with the training images.
+    """
 
     corrected: Pooled
     low: float
     high: float
+    by_class: ByClass
+    patient_ids: bool
     raw: Pooled
     no_skill: Pooled
     groups: int
@@ -60,43 +67,48 @@ class Estimate:
         return self.corrected["f1"], self.low, self.high
 
     def summary(self) -> dict[str, Any]:
-        own = asdict(self)
-        return {**own.pop("corrected"), **own}
+        fields = asdict(self)
+        corrected = fields.pop("corrected")
+        return corrected | fields
 
 
-def estimate(study: Study, trials: Sequence[Trial] | None = None) -> Estimate | None:
-    """None until a searched trial has finished."""
-    trials = study.trials() if trials is None else trials
+def estimate(
+    study: Study, trials: Sequence[Trial] | None = None, *, positive: str | None = None
+) -> Estimate | None:
+    """None until a searched trial has finished. `positive` names another disease class."""
+    if trials is not None and positive is not None:
+        raise InputError("Give `positive` to open_study, and take the trials from that study.")
+    study = with_positive(study, positive)
+    if trials is None:
+        trials = study.trials()
     leaders = leaders_of(trials)
     if not leaders:
         return None
-    resampler, systems = resampler_of(study), predictions_of(study, leaders)
-    corrected = corrected_choice(study, leaders)
-    weights = resampler.draw(seed=2)
-    resampled, f1 = corrected.resampled_f1(weights), corrected.f1()
-    each = resampler.tally_all(weights, systems.argmax(-1)).f1(resampler.positive)
-    behind = np.quantile(each[:, :1] - each[:, 1:], 0.025, axis=0) > 0
-    differences = []
-    for rival in ranked(trial for trial in trials if trial.baseline):
-        answers = study.images.out_of_fold(rival.scores).argmax(-1)
-        own, paired = float(resampler.f1(answers)), resampled - resampler.f1(answers, weights)
-        differences.append(Difference(str(rival.baseline), own, f1 - own, *percentiles(paired)))
-    by_patient = None
-    if study.settings.check["group_column"]:
-        both = {"corrected": corrected.probabilities, "raw": systems[:1]}
-        by_patient = {name: _by_patient(resampler, found) for name, found in both.items()}
+    resampler = resampler_of(study)
+    systems = predictions_of(study, leaders)
+    corrected = correct(resampler, systems, blind_among(leaders))
+    raw = systems[:1]
     low, high = corrected.interval()
+    weights = resampler.draw(seed=2)
+    by_patient = None
+    if study.settings.has_patient_ids:
+        by_patient = {
+            "corrected": _by_patient(resampler, corrected.probabilities),
+            "raw": _by_patient(resampler, raw),
+        }
     return Estimate(
         corrected=pooled(resampler, corrected.probabilities),
         low=low,
         high=high,
-        raw=pooled(resampler, systems[:1]),
+        by_class=_by_class(corrected, study.settings.classes),
+        patient_ids=study.settings.has_patient_ids,
+        raw=pooled(resampler, raw),
         no_skill=_no_skill(resampler),
         groups=resampler.group_count,
         reliable=resampler.reliable,
         complete=len(leaders),
-        indistinguishable=int((~behind).sum()),
-        differences=differences,
+        indistinguishable=_indistinguishable(resampler, weights, systems),
+        differences=_differences(study, trials, corrected, weights),
         by_patient=by_patient,
         nested=_nested(study, sum(trial.counted for trial in trials), resampler, weights),
     )
@@ -104,18 +116,18 @@ def estimate(study: Study, trials: Sequence[Trial] | None = None) -> Estimate | 
 
 def resampler_of(study: Study) -> Resampler:
     images, settings = study.images, study.settings
-    return Resampler(images.labels, images.groups, len(settings.classes), settings.positive_index)
+    return Resampler(
+        images.labels, images.groups, len(settings.classes), settings.positive_index, images.folds
+    )
 
 
 def predictions_of(study: Study, trials: Sequence[Trial]) -> np.ndarray:
+    """Out-of-fold probabilities, as trials × images × classes."""
     return np.stack([study.images.out_of_fold(trial.scores) for trial in trials], dtype=np.float32)
 
 
-def corrected_choice(
-    study: Study, trials: Sequence[Trial], choose: Choice | None = None
-) -> Corrected:
-    blind = np.array([trial.blind for trial in trials])
-    return correct(resampler_of(study), predictions_of(study, trials), blind, choose)
+def blind_among(trials: Sequence[Trial]) -> np.ndarray:
+    return np.array([trial.blind for trial in trials])
 
 
 def pooled(resampler: Resampler, replicates: np.ndarray) -> Pooled:
@@ -130,6 +142,40 @@ def pooled(resampler: Resampler, replicates: np.ndarray) -> Pooled:
         "mcc": float(tally.mcc().mean()),
         "auc": mean(areas) or 0.0,
     }
+
+
+def _by_class(corrected: Corrected, classes: list[str]) -> ByClass:
+    tally = corrected.resampler.tally_each(corrected.answers)
+    means = {metric: values.mean(axis=0) for metric, values in tally.of_each_class().items()}
+    return {
+        name: {metric: float(values[index]) for metric, values in means.items()}
+        for index, name in enumerate(classes)
+    }
+
+
+def _indistinguishable(resampler: Resampler, weights: np.ndarray, systems: np.ndarray) -> int:
+    """How many of the other systems the first one does not clearly lead."""
+    f1 = resampler.tally_all(weights, systems.argmax(-1)).f1(resampler.positive)
+    leads = f1[:, :1] - f1[:, 1:]  # resamples × other systems
+    clearly_behind = np.quantile(leads, 0.025, axis=0) > 0
+    return int((~clearly_behind).sum())
+
+
+def _differences(
+    study: Study, trials: Sequence[Trial], corrected: Corrected, weights: np.ndarray
+) -> list[Difference]:
+    resampler = corrected.resampler
+    winner_f1 = corrected.f1()
+    winner_resampled = corrected.resampled_f1(weights)
+    differences = []
+    for rival in ranked(trial for trial in trials if trial.baseline):
+        answers = study.images.out_of_fold(rival.scores).argmax(-1)
+        rival_f1 = float(resampler.f1(answers))
+        low, high = percentiles(winner_resampled - resampler.f1(answers, weights))
+        differences.append(
+            Difference(str(rival.baseline), rival_f1, winner_f1 - rival_f1, low, high)
+        )
+    return differences
 
 
 def _no_skill(resampler: Resampler) -> Pooled:
@@ -149,20 +195,20 @@ def _by_patient(resampler: Resampler, replicates: np.ndarray) -> Pooled:
     sizes = np.bincount(groups)
     right = (replicates.argmax(-1) == labels).mean(0)
     scores = {"image_accuracy": float((np.bincount(groups, right) / sizes).mean())}
-    order, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
-    diagnoses = labels[order[starts]]
-    if (diagnoses[groups] == labels).all():
-        patients = Resampler(
-            diagnoses, np.arange(len(sizes)), resampler.classes, resampler.positive
-        )
-        scores |= pooled(
-            patients, np.add.reduceat(replicates[:, order], starts, 1) / sizes[:, None]
-        )
-    return scores
+
+    by_patient = np.argsort(groups, kind="stable")
+    first_images = np.cumsum(sizes) - sizes
+    diagnoses = labels[by_patient[first_images]]
+    if (diagnoses[groups] != labels).any():
+        return scores
+    sums = np.add.reduceat(replicates[:, by_patient], first_images, axis=1)
+    patients = Resampler(diagnoses, np.arange(len(sizes)), resampler.classes, resampler.positive)
+    return scores | pooled(patients, sums / sizes[:, None])
 
 
 def _nested(study: Study, trials: int, resampler: Resampler, weights: np.ndarray) -> Nested | None:
-    outcomes, answers = study.outcomes(), np.zeros_like(resampler.labels)
+    outcomes = study.outcomes()
+    answers = np.zeros_like(resampler.labels)
     for fold in range(study.settings.folds):
         outcome = outcomes.get(f"nested {fold}", {})
         if outcome.get("trials") != trials:

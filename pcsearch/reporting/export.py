@@ -3,6 +3,7 @@
 import logging
 import math
 import shlex
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +11,33 @@ import numpy as np
 from pcsearch.config.candidate import Candidate, Decision, Ensemble
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
 from pcsearch.data.splits import fold_splits
-from pcsearch.errors import InputError
+from pcsearch.errors import InputError, listing
 from pcsearch.evaluation.calibration import calibrated, fit_temperature, fit_threshold
-from pcsearch.evaluation.correction import Corrected
+from pcsearch.evaluation.correction import Corrected, correct
 from pcsearch.evaluation.metrics import f1_score, metric_name
-from pcsearch.files import check_output
+from pcsearch.files import CONFIG_ENDINGS, check_output
 from pcsearch.reporting.ensembles import families, unlike_leaders
-from pcsearch.reporting.estimate import corrected_choice, predictions_of, resampler_of
+from pcsearch.reporting.estimate import blind_among, predictions_of, resampler_of
 from pcsearch.reporting.verdict import cautions, headline
+from pcsearch.study.locations import files_of
+from pcsearch.study.rescoring import rescoring_note, with_positive
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, find_trial, leaders_of
 
 _MEGABYTES_A_PARAMETER = 4e-6
 logger = logging.getLogger("pcsearch")
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The trials to export, with their mean out-of-fold `probabilities` if they are complete.
+
+    `corrected` is what making the same choice on each resample gives.
+    """
+
+    members: list[Trial]
+    probabilities: np.ndarray | None
+    corrected: Corrected | None = None
 
 
 def export(
@@ -31,87 +46,116 @@ def export(
     *,
     trial: int | str | None = None,
     ensemble: bool = False,
+    positive: str | None = None,
     sensitivity: float | None = None,
     max_megabytes: float | None = None,
     overwrite: bool = False,
 ) -> Candidate:
     """Write the best searched trial, the one with this number or baseline name, or an ensemble."""
-    check_output(Path(output), overwrite=overwrite)
+    check_output(Path(output), overwrite=overwrite, endings=CONFIG_ENDINGS, inputs=files_of(study))
+    study = with_positive(study, positive)
     settings, trials = study.settings, study.trials()
-    if trial is not None and (ensemble or max_megabytes):
+    if trial is None:
+        choice = _best(study, trials, ensemble, max_megabytes)
+    elif ensemble or max_megabytes is not None:
         raise InputError(
             "--trial names what to export. Drop it, or --ensemble and --max-megabytes."
         )
-    members, corrected = [find_trial(trials, trial)], None
-    if trial is None:
-        members, corrected = _choose(study, trials, ensemble, max_megabytes)
-    candidate = members[0].candidate
-    if len(members) > 1:
-        network = Ensemble(members=tuple(member.candidate for member in members))
-        candidate = Candidate(network=network, training=None, seed=settings.seed)
-    names = "; ".join(map(str, members))
+    else:
+        choice = _named(study, find_trial(trials, trial))
+
+    candidate = _as_one_candidate(choice.members, settings.seed)
+    names = "; ".join(map(str, choice.members))
     lines = [f"From the study {study.name} ({settings.effort} effort): {names}"]
-    if members[0].complete:
-        probabilities = predictions_of(study, members).mean(0)
-        lines += _scores(study, probabilities, corrected, searched=not members[0].baseline)
-        decision, sentences = _decision(study, probabilities, sensitivity)
-        candidate, lines = candidate.changed(decision=decision), lines + sentences
-    elif sensitivity:
+    if note := rescoring_note(study):
+        lines.append(note)
+    if choice.probabilities is not None:
+        decision, sentences = _decision(study, choice.probabilities, sensitivity)
+        candidate = candidate.changed(decision=decision)
+        lines += [*_scores(study, choice, choice.probabilities), *sentences]
+    elif sensitivity is not None:
         raise InputError("--sensitivity needs a trial that finished every fold.")
-    lines += [SYNTHETIC_NOTICE] * settings.synthetic
+    if settings.synthetic:
+        lines.append(SYNTHETIC_NOTICE)
+
     again = shlex.join(["pcsearch", "cv", str(output), *settings.data.arguments()])
     comment = [*lines, f"Data: {settings.description}", f"To score it again: {again}"]
     candidate.save(output, comment="\n".join(comment))
-    for line in (*lines, *(cautions(members[0], trials) if len(members) == 1 else ())):
+    if len(choice.members) == 1:
+        lines += cautions(choice.members[0], trials)
+    for line in lines:
         logger.info(line)
     return candidate
 
 
-def _choose(
+def _named(study: Study, trial: Trial) -> _Choice:
+    return _Choice([trial], predictions_of(study, [trial])[0] if trial.complete else None)
+
+
+def _best(
     study: Study, trials: list[Trial], ensemble: bool, max_megabytes: float | None
-) -> tuple[list[Trial], Corrected]:
-    """The trials, and what making that same choice on each resample gives."""
-    offered = leaders_of(trials)
-    sizes = np.array([trial.parameters * _MEGABYTES_A_PARAMETER for trial in offered])
-    limit = max_megabytes or math.inf
-    offered = [trial for trial, size in zip(offered, sizes, strict=True) if size <= limit]
+) -> _Choice:
+    find_trial(trials, None)  # raises if there is no winner
+    limit = math.inf if max_megabytes is None else max_megabytes
+    leaders = leaders_of(trials)
+    offered = [trial for trial in leaders if _megabytes(trial) <= limit]
     if not offered:
         raise InputError(
-            f"No complete trial is within {limit:g} MB: the smallest has {sizes.min():.1f}. "
-            "Raise --max-megabytes, or search with --objective f1+cost."
+            f"No complete trial is within {limit:g} MB: the smallest has "
+            f"{min(map(_megabytes, leaders)):.1f}. Raise --max-megabytes, or search with "
+            "--objective f1+cost."
         )
+    resampler = resampler_of(study)
+    systems = predictions_of(study, offered)
+    blind = blind_among(offered)
     if not ensemble:
-        return offered[:1], corrected_choice(study, offered)
-    if len(offered) < 2:
+        return _Choice(offered[:1], systems[0], correct(resampler, systems, blind))
+    if len(leaders) < 2:
         raise InputError("An ensemble needs two complete trials. Run more, or drop --ensemble.")
-    resampler, systems, kinds = (
-        resampler_of(study),
-        predictions_of(study, offered),
-        families(offered),
-    )
-
-    room = sizes[sizes <= limit] / limit
+    kinds = families(offered)
+    room = np.array([_megabytes(trial) / limit for trial in offered])
 
     def choose(weights: np.ndarray, among: np.ndarray) -> np.ndarray:
         return unlike_leaders(resampler, weights, systems[among], kinds[among], room[among])
 
-    (shares,) = choose(np.ones((1, systems.shape[1])), np.arange(len(offered)))
-    return [offered[at] for at in np.flatnonzero(shares)], corrected_choice(study, offered, choose)
+    every_image_once = np.ones((1, systems.shape[1]))
+    chosen = np.flatnonzero(choose(every_image_once, np.arange(len(offered)))[0])
+    if len(chosen) < 2:
+        raise InputError(
+            f"No second trial fits beside the best within {limit:g} MB. Raise --max-megabytes, or "
+            "drop --ensemble."
+        )
+    members = [offered[position] for position in chosen]
+    return _Choice(members, systems[chosen].mean(0), correct(resampler, systems, blind, choose))
 
 
-def _scores(
-    study: Study, probabilities: np.ndarray, corrected: Corrected | None, *, searched: bool
-) -> list[str]:
-    images, settings, answers = study.images, study.settings, probabilities.argmax(1)
+def _megabytes(trial: Trial) -> float:
+    return trial.parameters * _MEGABYTES_A_PARAMETER
+
+
+def _as_one_candidate(members: list[Trial], seed: int) -> Candidate:
+    if len(members) == 1:
+        return members[0].candidate
+    network = Ensemble(members=tuple(member.candidate for member in members))
+    return Candidate(network=network, training=None, seed=seed)
+
+
+def _scores(study: Study, choice: _Choice, probabilities: np.ndarray) -> list[str]:
+    images, settings = study.images, study.settings
+    answers = probabilities.argmax(1)
     folds = [
         f1_score(images.labels[rows], answers[rows], positive=settings.positive_index)
         for _, rows in fold_splits(images.folds)
     ]
-    name = metric_name(settings.positive) + ", raw and optimistic" * searched
+    name = metric_name(settings.positive)
+    if not choice.members[0].baseline:
+        name += ", raw and optimistic"
     pooled = f1_score(images.labels, answers, positive=settings.positive_index)
     each = ", ".join(f"{f1:.4f}" for f1 in folds)
     lines = [f"{name}: {np.mean(folds):.4f} over the folds ({each}), {pooled:.4f} pooled"]
-    return lines + ([headline(study, corrected.f1(), *corrected.interval())] if corrected else [])
+    if corrected := choice.corrected:
+        lines.append(headline(study, corrected.f1(), *corrected.interval()))
+    return lines
 
 
 def _decision(
@@ -121,10 +165,15 @@ def _decision(
     decision = fit_temperature(labels, probabilities)
     if sensitivity is None:
         return decision, []
+    classes = study.settings.classes
+    if len(classes) > 2:
+        raise InputError(
+            f"--sensitivity is for two classes, and there are {len(classes)}. Drop it."
+        )
     if positive is None:
         raise InputError(
-            "--sensitivity needs two classes, one of them the disease. Name it with --positive "
-            "when the study is started."
+            "--sensitivity needs to know the disease class. Add --positive with one of "
+            f"{listing(classes)}."
         )
     diseased = calibrated(probabilities, decision.temperature)[:, positive]
     threshold, sentence = fit_threshold(labels == positive, diseased, sensitivity)

@@ -11,9 +11,24 @@ from rich.text import Text
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.reporting.estimate import Estimate, estimate
-from pcsearch.reporting.tables import Grid, PaperRow, mean_and_sd, paper_table, percent
-from pcsearch.reporting.verdict import cautions, differences_grid, estimate_grid, headline, verdict
+from pcsearch.reporting.tables import (
+    NO_PATIENT_IDS,
+    Grid,
+    PaperRow,
+    mean_and_sd,
+    paper_table,
+    percent,
+)
+from pcsearch.reporting.verdict import (
+    cautions,
+    classes_grid,
+    differences_grid,
+    estimate_grid,
+    headline,
+    verdict,
+)
 from pcsearch.search.baselines import all_baselines
+from pcsearch.study.rescoring import rescoring_note, unlocked_scores, with_classes
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, cheapest_for_their_f1, leaders_of, winner
 
@@ -22,7 +37,8 @@ _IN_THE_NAME = ("stage2", "stage3", "network", "cut", "head", "pooling", "tile_p
 
 def summary(study: Study) -> dict[str, Any]:
     settings, trials = study.settings, study.trials()
-    best, found = winner(trials), estimate(study, trials)
+    best = winner(trials)
+    estimated = estimate(study, trials)
     return {
         "study": study.name,
         "data": settings.description,
@@ -30,12 +46,18 @@ def summary(study: Study) -> dict[str, Any]:
         "effort": settings.effort,
         "metric": "macro_f1" if settings.positive is None else "f1",
         "positive": settings.positive,
+        "class_means": settings.positive is None,
+        "patient_ids": settings.has_patient_ids,
         "no_skill_f1": settings.no_skill_f1,
-        "best": best and best.number,
-        "estimate": found and found.summary(),
-        "test": study.outcomes().get("test"),
-        "trials": [trial.summary() for trial in trials],
+        "best": best.number if best else None,
+        "estimate": estimated.summary() if estimated else None,
+        "test": unlocked_scores(study),
+        "trials": [_trial_summary(study, trial) for trial in trials],
     }
+
+
+def _trial_summary(study: Study, trial: Trial) -> dict[str, Any]:
+    return with_classes(study, trial).summary() if trial.complete else trial.summary()
 
 
 def leaderboard(study: Study, *, top: int = 10) -> Iterator[RenderableType]:
@@ -53,14 +75,16 @@ def leaderboard(study: Study, *, top: int = 10) -> Iterator[RenderableType]:
         yield from searched_table(cheapest_for_their_f1(trials)).for_terminal()
     if any(trial.baseline and trial.complete for trial in trials):
         yield "\nThe papers' systems on the same folds"
-        yield from paper_table(paper_rows(trials)).for_terminal()
+        yield from _papers_table(study, trials).for_terminal()
     yield from failures(trials)
-    if found := estimate(study, trials):
-        if found.differences:
-            yield from ("", *differences_grid(found).for_terminal())
-        yield from ("", *estimate_grid(study, found).for_terminal(), "")
-        yield Text(headline(study, *found.with_interval), style="bold")
-        yield from verdict(study, leaders[0], found)
+    if estimated := estimate(study, trials):
+        if estimated.differences:
+            yield from ("", *differences_grid(estimated).for_terminal())
+        yield from ("", *estimate_grid(study, estimated).for_terminal(), "")
+        if settings.positive is None:
+            yield from (*classes_grid(estimated).for_terminal(), "")
+        yield Text(headline(study, *estimated.with_interval), style="bold")
+        yield from verdict(study, leaders[0], estimated)
         yield from cautions(leaders[0], trials)
 
 
@@ -73,6 +97,8 @@ def scale_notes(study: Study) -> Iterator[str]:
         f"{metric_name(settings.positive)}. One fixed answer scores "
         f"{percent(settings.no_skill_f1)}."
     )
+    if not settings.has_patient_ids:
+        yield NO_PATIENT_IDS
 
 
 def state_counts(trials: Sequence[Trial]) -> str:
@@ -84,12 +110,14 @@ def failures(trials: Sequence[Trial]) -> list[str]:
     return [f"Failed: {trial}. {trial.failure}" for trial in trials if trial.failure][-5:]
 
 
-def results_table(study: Study, trials: Sequence[Trial], found: Estimate | None) -> Grid:
+def results_table(study: Study, trials: Sequence[Trial], estimated: Estimate | None) -> Grid:
     """The papers' table, with all that it needs to stand alone in a manuscript."""
-    table = paper_table(paper_rows(trials))
+    table = _papers_table(study, trials)
     notes = [*scale_notes(study), *table.notes]
-    if found:
-        notes.append(f"The winner's row is optimistic. {headline(study, *found.with_interval)}")
+    if note := rescoring_note(study):
+        notes.append(note)
+    if estimated:
+        notes.append(f"The winner's row is optimistic. {headline(study, *estimated.with_interval)}")
     return replace(table, notes=notes)
 
 
@@ -97,8 +125,7 @@ def searched_table(trials: Sequence[Trial]) -> Grid:
     rows = [
         [
             str(trial.number),
-            str(trial.candidate.network)
-            + ("" if trial.rescored is None else f" (trial {trial.rescored}, pre-trained)"),
+            _network_name(trial),
             mean_and_sd(trial.scores, "f1"),
             f"{trial.scores.log_loss:.3f}",
             f"{trial.parameters:,}",
@@ -114,9 +141,20 @@ def searched_table(trials: Sequence[Trial]) -> Grid:
     )
 
 
-def paper_rows(trials: Sequence[Trial]) -> list[PaperRow]:
+def _network_name(trial: Trial) -> str:
+    name = str(trial.candidate.network)
+    if trial.rescored is not None:
+        name += f" (trial {trial.rescored}, pre-trained)"
+    return name
+
+
+def _papers_table(study: Study, trials: Sequence[Trial]) -> Grid:
+    return paper_table(paper_rows(study, trials), by_class=study.settings.positive is None)
+
+
+def paper_rows(study: Study, trials: Sequence[Trial]) -> list[PaperRow]:
     """The winner, then the baselines in the papers' order."""
-    order, best = list(all_baselines()), winner(trials)
+    order = list(all_baselines())
     baselines = sorted(
         (trial for trial in trials if trial.baseline and trial.complete),
         key=lambda trial: order.index(str(trial.baseline)),
@@ -124,26 +162,28 @@ def paper_rows(trials: Sequence[Trial]) -> list[PaperRow]:
     return [
         PaperRow(
             name=trial.baseline or f"Winner: trial {trial.number}",
-            scores=trial.scores,
+            scores=with_classes(study, trial).scores,
             shortened=trial.stored.user_attrs.get("shortened", False),
             pretrained=trial.stored.user_attrs["pretrained"],
             published=trial.stored.user_attrs.get("published", {}),
         )
-        for trial in ([best] if best else []) + baselines
+        for trial in leaders_of(trials)[:1] + baselines
     ]
 
 
 def _settings_in_words(trial: Trial) -> str:
     words = []
     for name, value in trial.stored.params.items():
-        if value and value != "none" and not name.startswith(_IN_THE_NAME):
-            short = (
-                name.replace("learning_rate", "rate")
-                .replace("fine_", "")
-                .removeprefix("backbone_")
-                .replace("_", " ")
-            )
-            shown = f"{value:.2g}" if isinstance(value, float) else value
-            plain = short == "augmentation"
-            words.append(short if value is True else shown if plain else f"{short} {shown}")
+        if not value or value == "none" or name.startswith(_IN_THE_NAME):
+            continue
+        short_name = name.removeprefix("backbone_").removeprefix("fine_")
+        short_name = short_name.replace("learning_rate", "rate").replace("_", " ")
+        if value is True:
+            words.append(short_name)
+        elif short_name == "augmentation":
+            words.append(value)
+        elif isinstance(value, float):
+            words.append(f"{short_name} {value:.2g}")
+        else:
+            words.append(f"{short_name} {value}")
     return ", ".join(words)

@@ -14,7 +14,7 @@ from pcsearch.study.locations import STUDIES, StudyLocation
 def list_studies(*, root: str | Path = STUDIES, storage: str | None = None) -> list[dict[str, Any]]:
     """One that cannot be opened is listed with its `problem`, and does not hide the others."""
     location = StudyLocation(Path(root), storage)
-    found = []
+    studies = []
     for name in location.names():
         row: dict[str, Any] = {"study": name, "problem": None}
         try:
@@ -28,14 +28,14 @@ def list_studies(*, root: str | Path = STUDIES, storage: str | None = None) -> l
             }
         except InputError as error:
             row["problem"] = str(error)
-        found.append(row)
-    return found
+        studies.append(row)
+    return studies
 
 
-def studies_table(found: list[dict[str, Any]]) -> Iterator[RenderableType]:
-    if not found:
+def studies_table(studies: list[dict[str, Any]]) -> Iterator[RenderableType]:
+    if not studies:
         return iter(["There is no study yet. Start one with `pcsearch run`."])
     keys = ("study", "effort", "trials", "baselines", "data")
-    rows = [[str(row.get(key, "")) for key in keys] for row in found]
-    problems = [row["problem"] for row in found if row["problem"]]
+    rows = [[str(row.get(key, "")) for key in keys] for row in studies]
+    problems = [row["problem"] for row in studies if row["problem"]]
     return Grid(["Study", "Effort", ">Trials", ">Baselines", "Data"], rows, problems).for_terminal()

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from pcsearch.errors import InputError
-from pcsearch.files import check_output, write_csv
+from pcsearch.files import TABLE_ENDINGS, check_output, write_table
+from pcsearch.study.locations import files_of
+from pcsearch.study.rescoring import with_positive
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import find_trial
 
@@ -14,23 +16,35 @@ logger = logging.getLogger("pcsearch")
 
 
 def export_predictions(
-    study: Study, output: str | Path, *, trial: int | str | None = None, overwrite: bool = False
+    study: Study,
+    output: str | Path,
+    *,
+    trial: int | str | None = None,
+    positive: str | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """Write a trial's out-of-fold predictions as CSV, for the folds that it finished."""
-    check_output(Path(output), overwrite=overwrite)
-    chosen, images, classes = (
-        find_trial(study.trials(), trial),
-        study.images,
-        study.settings.classes,
-    )
+    """Write a trial's predictions as .csv, .tsv or .xlsx, for the folds that it finished."""
+    check_output(Path(output), overwrite=overwrite, endings=TABLE_ENDINGS, inputs=files_of(study))
+    study = with_positive(study, positive)
+    chosen = find_trial(study.trials(), trial)
     if not chosen.scores:
         raise InputError(f"Trial {chosen.number} finished no fold. Choose another --trial.")
-    synthetic = study.settings.synthetic
+    images, classes = study.images, study.settings.classes
+    probabilities = images.out_of_fold(chosen.scores)
     header = ["image", "label", "group_id", "fold", "prediction", *(f"p_{c}" for c in classes)]
-    probabilities, rows = images.out_of_fold(chosen.scores), []
-    for row in np.flatnonzero(images.folds < len(chosen.scores)):
-        own, label = probabilities[row], classes[images.labels[row]]
-        facts = [images.names[row], label, images.groups[row], images.folds[row]]
-        rows.append([*facts, classes[own.argmax()], *own.round(6), *["synthetic"] * synthetic])
-    write_csv(Path(output), [header + ["images"] * synthetic, *rows])
+    rows = [
+        [
+            images.names[row],
+            classes[images.labels[row]],
+            int(images.groups[row]),
+            int(images.folds[row]),
+            classes[probabilities[row].argmax()],
+            *probabilities[row].round(6).tolist(),
+        ]
+        for row in np.flatnonzero(images.folds < len(chosen.scores))
+    ]
+    if study.settings.synthetic:
+        header.append("images")
+        rows = [[*row, "synthetic"] for row in rows]
+    write_table(Path(output), [header, *rows])
     logger.info(f"Wrote {output}: {len(rows)} out-of-fold predictions of {chosen}.")

@@ -1,7 +1,7 @@
 """Tables of results, for a terminal, a page, a spreadsheet or a manuscript."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +9,7 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
+from pcsearch.evaluation.metrics import CLASS_METRICS, ByClass, class_key
 from pcsearch.evaluation.scores import Scores
 from pcsearch.files import csv_text
 
@@ -23,6 +24,11 @@ PAPER_METRICS = {
     "mcc": "MCC",
     "auc": "AUC",
 }
+MEAN_OF_CLASSES = "mean of classes"
+NO_PATIENT_IDS = (
+    "Patient ids are missing, so the scores are for images that may share a patient with the "
+    "training images."
+)
 _LATEX_WORDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
@@ -97,42 +103,77 @@ class PaperRow:
 
     @property
     def marked_name(self) -> str:
-        return self.name + " *" * self.shortened + " (pre-trained)" * self.pretrained
+        name = self.name
+        if self.shortened:
+            name += " *"
+        if self.pretrained:
+            name += " (pre-trained)"
+        return name
 
 
-def percent(score: float) -> str:
-    return f"{100 * score:.1f}"
+def percent(score: float | None) -> str:
+    return "n/a" if score is None else f"{100 * score:.1f}"
 
 
 def mean_and_sd(scores: Scores, metric: str) -> str:
     mean, sd = scores.mean(metric), scores.sd(metric)
-    if mean is None:
-        return "n/a"
-    return percent(mean) + ("" if sd is None else f" ({percent(sd)})")
+    if mean is None or sd is None:
+        return percent(mean)
+    return f"{percent(mean)} ({percent(sd)})"
 
 
 def published_cell(published: dict[str, float]) -> str:
     return " / ".join(f"{100 * f1:.4g}" for f1 in published.values())
 
 
-def paper_table(rows: Sequence[PaperRow]) -> Grid:
-    published = any(row.published for row in rows)
-    headings = [f">{title}" for title in PAPER_METRICS.values()]
-    cells = [
-        [
-            row.marked_name,
-            str(row.scores.training_images),
-            *(mean_and_sd(row.scores, metric) for metric in PAPER_METRICS),
-            *[published_cell(row.published)] * published,
-        ]
-        for row in rows
-    ]
+def paper_table(rows: Sequence[PaperRow], *, by_class: bool) -> Grid:
+    """`by_class` is for data with no disease class: each system then has a row for each class."""
+    headings = ["System", ">Train", *(f">{title}" for title in PAPER_METRICS.values())]
     notes = ["Train: images trained on in a split. Balanced: balanced accuracy.", *marks(rows)]
-    if published:
+    if by_class:
+        headings.insert(1, "Class")
+        notes.append(
+            "A class's row sets it against all the others. In a system's first row, recall, "
+            "specificity, precision, F1 and AUC are means over the classes."
+        )
+    if any(row.published for row in rows):
+        headings.append(">Published F1")
         notes.append(
             "Published F1: the paper's own, on PCPAm at 40x / 100x / both. Not measured here."
         )
-    return Grid(["System", ">Train", *headings, *[">Published F1"] * published], cells, notes)
+    lines = []
+    for row in rows:
+        lines.append(_system_cells(row))
+        if by_class:
+            lines += [_class_cells(row, index) for index in range(len(row.scores.classes))]
+    cells = [[line.get(heading.removeprefix(">"), "") for heading in headings] for line in lines]
+    return Grid(headings, cells, notes)
+
+
+def _system_cells(row: PaperRow) -> dict[str, str]:
+    return {
+        "System": row.marked_name,
+        "Class": MEAN_OF_CLASSES,
+        "Train": str(row.scores.training_images),
+        **{title: mean_and_sd(row.scores, metric) for metric, title in PAPER_METRICS.items()},
+        "Published F1": published_cell(row.published),
+    }
+
+
+def _class_cells(row: PaperRow, index: int) -> dict[str, str]:
+    cells = {"System": row.marked_name, "Class": row.scores.classes[index]}
+    for metric in CLASS_METRICS:
+        cells[PAPER_METRICS[metric]] = mean_and_sd(row.scores, class_key(metric, index))
+    return cells
+
+
+def class_table(title: str, by_class: ByClass, shown: Callable[[float | None], str]) -> Grid:
+    headings = [title, *(f">{PAPER_METRICS[metric]}" for metric in CLASS_METRICS)]
+    rows = [
+        [name, *(shown(scores[metric]) for metric in CLASS_METRICS)]
+        for name, scores in by_class.items()
+    ]
+    return Grid(headings, rows)
 
 
 def marks(rows: Sequence[PaperRow]) -> Iterator[str]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from pcsearch.errors import count_of, listing
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.evaluation.resampling import ENOUGH_GROUPS
-from pcsearch.reporting.estimate import Estimate
-from pcsearch.reporting.tables import Grid, percent
+from pcsearch.reporting.estimate import Difference, Estimate
+from pcsearch.reporting.tables import Grid, class_table, percent
+from pcsearch.study.rescoring import rescoring_note, unlocked_scores
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, ranked
 
@@ -20,45 +21,54 @@ _MEASURES = {
 
 
 def headline(study: Study, f1: float, low: float, high: float) -> str:
-    kind = "unreliable " * (study.settings.check["groups"] < ENOUGH_GROUPS)
+    settings = study.settings
+    subject = "new patients"
+    if not settings.has_patient_ids:
+        subject = "more images that may come from the same patients"
+    interval = f"95% interval {percent(low)} to {percent(high)}"
+    if settings.check["groups"] < ENOUGH_GROUPS:
+        interval = f"unreliable {interval}"
     return (
-        f"Expected {metric_name(study.settings.positive)} on new patients: {percent(f1)} "
-        f"({kind}95% interval {percent(low)} to {percent(high)}), corrected for selection."
+        f"Expected {metric_name(settings.positive)} on {subject}: {percent(f1)} ({interval}), "
+        "corrected for selection."
     )
 
 
-def verdict(study: Study, best: Trial, found: Estimate) -> Iterator[str]:
+def verdict(study: Study, best: Trial, estimate: Estimate) -> Iterator[str]:
     """What must be read with the headline."""
     yield (
-        f"The winner is {best}. Its raw pooled score, {percent(found.raw['f1'])}, is optimistic. "
-        f"One fixed answer scores {percent(found.no_skill['f1'])}."
+        f"The winner is {best}. Its raw pooled score, {percent(estimate.raw['f1'])}, is "
+        f"optimistic. One fixed answer scores {percent(estimate.no_skill['f1'])}."
     )
+    if note := rescoring_note(study):
+        yield note
     yield "The estimate is for images like these. Other stains or scanners can score far lower."
-    if found.low <= found.no_skill["f1"] and found.corrected["mcc"] <= 0:
+    if estimate.low <= estimate.no_skill["f1"] and estimate.corrected["mcc"] <= 0:
         yield "Nothing shows that it does better than guessing."
-    elif found.low <= found.no_skill["f1"]:
+    elif estimate.low <= estimate.no_skill["f1"]:
         yield "The interval reaches down to that floor: read it with balanced accuracy and MCC."
-    if not found.reliable:
-        yield f"With only {found.groups} groups the interval is unreliable. It needs at least ten."
-    if not study.settings.check["group_column"]:
+    if not estimate.reliable:
+        yield f"With only {estimate.groups} groups the interval is unreliable. It needs ten."
+    if not study.settings.has_patient_ids:
         yield (
             "No column says which images share a patient or slide. If some do, every score here "
             "is too high, the corrected one included. Add a patient column."
         )
-    if found.complete > 1:
+    if estimate.complete > 1:
         yield (
-            f"Of the other {count_of(found.complete - 1, 'complete trial')}, "
-            f"{found.indistinguishable} cannot be told apart from the winner."
+            f"Of the other {count_of(estimate.complete - 1, 'complete trial')}, "
+            f"{estimate.indistinguishable} cannot be told apart from the winner."
         )
-    yield from _against_baselines(found)
-    if nested := found.nested:
+    yield from _against_baselines(estimate)
+    if nested := estimate.nested:
         yield (
             f"Nested cross-validation, with the search repeated without each fold: "
             f"{percent(nested.f1)} ({percent(nested.low)} to {percent(nested.high)})."
         )
-    if test := study.outcomes().get("test"):
+    if test := unlocked_scores(study):
         yield (
-            f"On the {test['images']} images of the locked test set, scored once: "
+            f"Trial {test['trial']} on the {test['images']} images of the locked test set, scored "
+            "once: "
             f"{test['metric']} {percent(test['f1'])} ({percent(test['low'])} to "
             f"{percent(test['high'])})."
         )
@@ -77,45 +87,52 @@ def cautions(trial: Trial, trials: Sequence[Trial]) -> Iterator[str]:
             f"The baseline {rival} beats it on the folds, with F1 {percent(rival.scores.f1)}. "
             f"Export that one with --trial {rival.number}."
         )
-    if not trial.scores.skilled:
+    if not trial.skilled:
         yield "It does no better than giving every image the same answer."
 
 
-def estimate_grid(study: Study, found: Estimate) -> Grid:
-    measures = [key for key in _MEASURES if key != "f1" or study.settings.positive]
+def estimate_grid(study: Study, estimate: Estimate) -> Grid:
+    measures = dict(_MEASURES)
+    if study.settings.positive is None:
+        del measures["f1"]
+        measures["auc"] = "AUC, mean of classes"
     rows = {
-        "Corrected for selection": found.corrected,
-        "The winner, raw (optimistic)": found.raw,
-        "One fixed answer": found.no_skill,
+        "Corrected for selection": estimate.corrected,
+        "The winner, raw (optimistic)": estimate.raw,
+        "One fixed answer": estimate.no_skill,
     }
     notes = []
-    if patients := found.by_patient:
+    if patients := estimate.by_patient:
         unit = study.settings.check["group_column"]
         if "f1" in patients["raw"]:
             rows[f"Each {unit} as one case, corrected"] = patients["corrected"]
             rows[f"Each {unit} as one case, raw"] = patients["raw"]
         notes.append(
-            f"Accuracy within each {unit}, averaged over all {found.groups}: "
+            f"Accuracy within each {unit}, averaged over all {estimate.groups}: "
             f"{percent(patients['corrected']['image_accuracy'])} corrected, "
             f"{percent(patients['raw']['image_accuracy'])} raw."
         )
     return Grid(
-        ["Folds pooled, in percent", *(f">{_MEASURES[key]}" for key in measures)],
+        ["Folds pooled, in percent", *(f">{title}" for title in measures.values())],
         [[name, *(percent(scores[key]) for key in measures)] for name, scores in rows.items()],
         notes,
     )
 
 
-def differences_grid(found: Estimate) -> Grid:
+def classes_grid(estimate: Estimate) -> Grid:
+    return class_table("By class, corrected, in percent", estimate.by_class, percent)
+
+
+def differences_grid(estimate: Estimate) -> Grid:
     rows = [
         [
-            one.baseline,
-            percent(one.baseline_f1),
-            f"{100 * one.difference:+.1f}",
-            f"{100 * one.low:+.1f} to {100 * one.high:+.1f}",
-            ("winner better" if one.low > 0 else "baseline better") if one.clear else "cannot tell",
+            difference.baseline,
+            percent(difference.baseline_f1),
+            f"{100 * difference.difference:+.1f}",
+            f"{100 * difference.low:+.1f} to {100 * difference.high:+.1f}",
+            _outcome(difference),
         ]
-        for one in found.differences
+        for difference in estimate.differences
     ]
     return Grid(
         ["Baseline", ">Pooled F1", ">Winner's lead", ">95% interval", "Verdict"],
@@ -124,13 +141,20 @@ def differences_grid(found: Estimate) -> Grid:
     )
 
 
-def _against_baselines(found: Estimate) -> Iterator[str]:
-    for sentence, names in (
-        ("It is better than", [d.baseline for d in found.differences if d.low > 0]),
-        ("It is worse than", [d.baseline for d in found.differences if d.high < 0]),
-        ("These data cannot tell it from", [d.baseline for d in found.differences if not d.clear]),
+def _outcome(difference: Difference) -> str:
+    if not difference.clear:
+        return "cannot tell"
+    return "winner better" if difference.low > 0 else "baseline better"
+
+
+def _against_baselines(estimate: Estimate) -> Iterator[str]:
+    for outcome, sentence, every in (
+        ("winner better", "It is better than", "each"),
+        ("baseline better", "It is worse than", "each"),
+        ("cannot tell", "These data cannot tell it from", "any"),
     ):
-        if len(names) == len(found.differences) > 1:
-            yield f"{sentence} {'any' if 'cannot' in sentence else 'each'} of the baselines."
+        names = [one.baseline for one in estimate.differences if _outcome(one) == outcome]
+        if len(names) == len(estimate.differences) > 1:
+            yield f"{sentence} {every} of the baselines."
         elif names:
             yield f"{sentence} {listing(names, 4)}."

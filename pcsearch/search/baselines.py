@@ -51,7 +51,9 @@ class Baseline:
             phases=[first, *(phase.changed(**short) for phase in later)],
             batch_size=budget.batch_size,
         )
-        augmentation = published.augmentation and published.augmentation.changed(views=budget.views)
+        augmentation = published.augmentation
+        if augmentation:
+            augmentation = augmentation.changed(views=budget.views)
         return published.changed(training=training, augmentation=augmentation)
 
     def is_shortened(self, candidate: c.Candidate) -> bool:
@@ -105,7 +107,11 @@ def _densenet(clahe: bool, augmented: bool, at_40x: float, at_100x: float) -> Ba
         augmentation=_LAUANDE_AUGMENTATION if augmented else None,
         training=_lauande(35, 1e-4),
     )
-    name = "DenseNet-201" + "+CLAHE" * clahe + "+aug" * augmented
+    name = "DenseNet-201"
+    if clahe:
+        name += "+CLAHE"
+    if augmented:
+        name += "+aug"
     return Baseline(name, "2022", {"40x": at_40x, "100x": at_100x}, recipe)
 
 
@@ -153,7 +159,7 @@ def all_baselines() -> dict[str, Baseline]:
         _silva("VGG16+LeNet", "vgg16_lenet", 1e-4, 0.5, 0.88, 0.88, 0.90),
         _silva("VGG16+CA+dilation", "vgg16_attention", 1e-4, 0.5, 0.86, 0.94, 0.90),
     ]
-    return {found.name: found for found in every}
+    return {system.name: system for system in every}
 
 
 def select_baselines(selection: str, effort: c.Effort) -> list[Baseline]:
@@ -162,17 +168,17 @@ def select_baselines(selection: str, effort: c.Effort) -> list[Baseline]:
     words = {
         "none": [],
         "all": every,
-        "default": [found for found in every if found.cheap or effort == "full"],
-        **{year: [found for found in every if found.year == year] for year in PAPERS},
-        **{found.name: [found] for found in every},
+        "default": [system for system in every if system.cheap or effort == "full"],
+        **{year: [system for system in every if system.year == year] for year in PAPERS},
+        **{system.name: [system] for system in every},
     }
-    meanings = {folded(word): found for word, found in words.items()}
+    meanings = {folded(word): systems for word, systems in words.items()}
     chosen: set[str] = set()
     for word in selection.split(","):
         if folded(word) not in meanings:
             raise InputError(f"There is no baseline {word!r}. {choices_hint(word, words)}")
-        chosen |= {found.name for found in meanings[folded(word)]}
-    return [found for found in every if found.name in chosen]
+        chosen |= {system.name for system in meanings[folded(word)]}
+    return [system for system in every if system.name in chosen]
 
 
 def with_room_for_baselines(

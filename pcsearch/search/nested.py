@@ -4,7 +4,9 @@ import logging
 
 from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError
+from pcsearch.search.faults import blaming_the_candidate
 from pcsearch.search.pool import WorkerPool
+from pcsearch.study.datasets import as_stored
 from pcsearch.study.settings import settings_from_data
 from pcsearch.study.storage import INNER_MARK, Study
 from pcsearch.training.crossval import score_folds
@@ -14,7 +16,8 @@ logger = logging.getLogger("pcsearch")
 
 def run_nested(pool: WorkerPool, study: Study, dataset: Dataset) -> bool:
     """Each inner search is a study of its own in the same database. False if the time ran out."""
-    settings, trials = study.settings, sum(trial.counted for trial in study.trials())
+    settings = study.settings
+    trials = sum(trial.counted for trial in study.trials())
     for fold in range(settings.folds):
         if study.outcomes().get(f"nested {fold}", {}).get("trials") == trials:
             continue
@@ -26,18 +29,21 @@ def run_nested(pool: WorkerPool, study: Study, dataset: Dataset) -> bool:
             outer_fold=fold,
             baselines=[],
             inherited=[],
+            start_from=None,
+            history=None,
             pretrained=[],
         )
         key = f"{study.key}{INNER_MARK}{fold}"
         inner = Study.create(
             study.database, key, study.folder, inner_settings, inner_data, settings.distributions()
         )
-        inner.update(inner_settings)
-        if not pool.finish(inner, inner_data, trials):
+        inner.update(inner.settings.changed(data=settings.data, weights=settings.weights))
+        if not pool.finish(inner, as_stored(inner, inner_data), trials):
             return False
         if (best := inner.best()) is None:
             raise InputError("--nested needs a searched trial that finished. Raise --trials.")
-        result = next(score_folds(pool.engine, best.candidate, dataset, start=fold))
+        with blaming_the_candidate(dataset):
+            result = next(score_folds(pool.engine, best.candidate, dataset, start=fold))
         outcome = {
             "trials": trials,
             "network": str(best.candidate.network),

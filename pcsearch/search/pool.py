@@ -22,6 +22,7 @@ from pcsearch.training.engine import Engine
 class WorkerPool:
     location: StudyLocation
     engine: Engine
+    pretraining: PretrainingPlan
     device: str
     workers: int | None
     scheduler: str | None
@@ -30,9 +31,10 @@ class WorkerPool:
 
     def finish(self, study: Study, dataset: Dataset, trials: int) -> bool:
         """Work until the study holds that many searched trials. False if the time ran out."""
-        settings, devices = study.settings, worker_devices(self.device, self.workers)
+        settings = study.settings
+        devices = worker_devices(self.device, self.workers)
         agenda = Agenda(settings, trials, first_new=len(study.trials()))
-        pretraining = PretrainingPlan(self.engine, settings, self.location.root)
+        pretraining = self.pretraining.for_study(settings)
         pretraining.announce(agenda.due_baselines(study.trials()))
         watcher = Watcher(
             study, self.listener, wanted=trials, workers=len(devices), deadline=self.deadline
@@ -40,12 +42,14 @@ class WorkerPool:
         if len(devices) == 1 and self.scheduler is None:
             runner = Runner(study, dataset, self.engine, pretraining, agenda, watcher.look)
             return runner.run(self.deadline)
+        storage = None
+        if self.location.storage:
+            storage = study.database.url.render_as_string(hide_password=False)
         job = Job(
             name=study.name,
             key=study.key,
             root=self.location.root.resolve(),
-            storage=self.location.storage
-            and study.database.url.render_as_string(hide_password=False),
+            storage=storage,
             settings=settings,
             trials=trials,
             first_new=agenda.first_new,
@@ -56,6 +60,7 @@ class WorkerPool:
             placed = dask_cluster(self.scheduler, job, self.workers)
         else:
             threads = max(1, torch.get_num_threads() // len(devices))
-            placed = child_processes([job.changed(device=d, threads=threads) for d in devices])
+            jobs = [job.changed(device=device, threads=threads) for device in devices]
+            placed = child_processes(jobs, watcher)
         with placed as futures:
             return supervise(futures, watcher)

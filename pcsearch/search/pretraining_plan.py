@@ -1,5 +1,6 @@
 """Which of a study's candidates start from pre-trained weights, and making those weights."""
 
+import copy
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from pcsearch.errors import InputError, TrainingError, count_of
 from pcsearch.inference.saved import fits, read_card, starting_from
 from pcsearch.search.agenda import FINALISTS
 from pcsearch.search.baselines import Baseline, all_baselines
+from pcsearch.search.faults import blaming_the_candidate
 from pcsearch.search.points import backbone_names
 from pcsearch.study.settings import Settings
 from pcsearch.study.trials import Trial
@@ -27,14 +29,22 @@ logger = logging.getLogger("pcsearch")
 
 class PretrainingPlan:
     def __init__(self, engine: Engine, settings: Settings, root: Path) -> None:
-        self._engine, self._settings = engine, settings
+        self._engine = engine
+        self._settings = settings
         self._kept = root / "_pretrained"
         source = settings.pretrain_data
         self._data = check(source, purpose="train") if source else None
 
+    def for_study(self, settings: Settings) -> "PretrainingPlan":
+        """For a study with the same pre-training data, which is then not read again."""
+        plan = copy.copy(self)
+        plan._settings = settings
+        return plan
+
     def of_baseline(self, baseline: Baseline) -> Candidate:
         """At the study's effort, from the user's own weights if some fit."""
-        settings, folder = self._settings, self._own_weights(baseline)
+        settings = self._settings
+        folder = self._given_weights(baseline)
         candidate = baseline.candidate(
             settings.effort,
             settings.space.budget(settings.effort),
@@ -47,10 +57,10 @@ class PretrainingPlan:
     def pretrains(self, baseline: Baseline) -> bool:
         """Only the 2024 paper pre-trains."""
         return (
-            self._data is not None and baseline.year == "2024" and not self._own_weights(baseline)
+            self._data is not None and baseline.year == "2024" and not self._given_weights(baseline)
         )
 
-    def _own_weights(self, baseline: Baseline) -> Path | None:
+    def _given_weights(self, baseline: Baseline) -> Path | None:
         sized = baseline.recipe.preprocessing.changed(size=self._settings.space.image_size)
         candidate = baseline.recipe.changed(preprocessing=sized)
         return next(
@@ -65,25 +75,36 @@ class PretrainingPlan:
             refuse_overlap(Seen.load(folder), dataset)
         if self._data:
             refuse_overlap(Seen.of(self._data.require_usable()), dataset)
+        self.require_weights(searching=searching)
         baselines = [all_baselines()[name] for name in settings.baselines]
-        needed = [baseline.recipe for baseline in baselines]
-        needed += [all_baselines()["I+D+D+M"].recipe] * (searching and settings.space.hybrids)
-        for candidate in needed:
-            self._engine.layers(candidate, len(settings.classes))
-        for name in backbone_names(settings.space, settings.weights) if searching else ():
-            self._engine.weights.state(name)
-        for folder in self._settings.pretrained:
+        for folder in settings.pretrained:
             if not any(fits(folder, self.of_baseline(baseline)) for baseline in baselines):
                 raise InputError(
                     f"The weights in {folder} are for {read_card(folder).candidate.network}, "
                     "which is none of this study's baselines. Add it with --baselines."
                 )
 
+    def require_weights(self, *, searching: bool) -> None:
+        """On each machine before its first trial, so that no trial fails for what it lacks."""
+        settings = self._settings
+        needed = [all_baselines()[name].recipe for name in settings.baselines]
+        if searching and settings.space.hybrids:
+            needed.append(all_baselines()["I+D+D+M"].recipe)
+        for candidate in needed:
+            self._engine.layers(candidate, len(settings.classes))
+        if searching:
+            for name in backbone_names(settings.space, settings.weights):
+                self._engine.weights.state(name)
+
     def announce(self, baselines: Sequence[Baseline]) -> None:
+        if self._data is None:
+            return
         jobs = [self._job(self.of_baseline(b)) for b in baselines if self.pretrains(b)]
-        due, seconds = [job for job in jobs if not job.is_done(self._kept / job.name)], 0.0
+        due = [job for job in jobs if not job.is_done(self._kept / job.name)]
+        seconds = 0.0
         for job in due:
-            with suppress(TrainingError):  # it fails again in its turn, and is recorded then
+            # One that fails here fails again in its turn, and is recorded then.
+            with suppress(TrainingError), blaming_the_candidate(self._data):
                 seconds += job.expected_seconds()
         if due:
             logger.info(
@@ -98,10 +119,11 @@ class PretrainingPlan:
         return trial.rescored is not None
 
     def pretrained(self, candidate: Candidate) -> Candidate:
+        assert self._data is not None
         job = self._job(candidate)
         self._kept.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(self._kept / f"{job.name}.lock"):
+            with FileLock(self._kept / f"{job.name}.lock"), blaming_the_candidate(self._data):
                 job.run(self._kept / job.name)
         except TrainingError as error:
             raise TrainingError(f"In pre-training: {error}") from None

@@ -29,14 +29,20 @@ class Watcher:
     def __init__(
         self, study: Study, listener: Listener | None, *, wanted: int, workers: int, deadline: float
     ) -> None:
-        self._study, self._listener = study, listener
-        self._wanted, self._workers, self._deadline = wanted, workers, deadline
+        self._study = study
+        self._listener = listener
+        self._wanted = wanted
+        self._workers = workers
+        self._deadline = deadline
         self._told = {t.number: _stage(t) for t in study.trials() if not t.running}
+        # The trials that had ended at the last look.
+        self.ended = len(self._told)
 
     def look(self, *, refresh: bool = False) -> None:
+        trials = self._study.trials(refresh=refresh)
+        self.ended = sum(not trial.running for trial in trials)
         if self._listener is None:
             return
-        trials = self._study.trials(refresh=refresh)
         for trial in trials:
             if self._told.get(trial.number) != _stage(trial):
                 self._told[trial.number] = _stage(trial)

@@ -19,7 +19,7 @@ def rivals_of(trial: Trial, trials: Sequence[Trial], objective: str) -> list[lis
     return [
         other.scores.fold_f1
         for other in trials
-        if other.searched and other.complete and other.scores.skilled
+        if other.searched and other.complete and other.skilled
         if objective == "f1" or other.inference_gflop <= trial.inference_gflop
     ]
 

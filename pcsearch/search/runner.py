@@ -7,19 +7,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from optuna.trial import TrialState
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.space import Params
 from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError, TrainingError
+from pcsearch.evaluation.scores import FoldResult
 from pcsearch.models.networks import inference_gflop, parameter_count, training_gflop
 from pcsearch.search.agenda import Agenda, Task
 from pcsearch.search.baselines import PAPERS
+from pcsearch.search.faults import blaming_the_candidate, failure_after
 from pcsearch.search.pretraining_plan import PretrainingPlan
 from pcsearch.search.pruning import rivals_of, should_prune
 from pcsearch.search.sampler import Sampler
-from pcsearch.study.claims import ClaimLostError, Claims
+from pcsearch.study.claims import ClaimLostError, Claims, Takeover
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial
 from pcsearch.training.crossval import score_folds
@@ -27,7 +30,6 @@ from pcsearch.training.engine import Engine
 
 _POLL_SECONDS = 0.25
 _BACK_OFF_SECONDS = 0.5
-_STARVED = "Ran out of memory, and the system killed its worker. Use a smaller batch or network."
 logger = logging.getLogger("pcsearch")
 
 
@@ -41,13 +43,12 @@ class Runner:
         agenda: Agenda,
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
-        self._study, self._dataset, self._engine, self._pretraining = (
-            study,
-            dataset,
-            engine,
-            pretraining,
-        )
-        self._agenda, self._on_change = agenda, on_change
+        self._study = study
+        self._dataset = dataset
+        self._engine = engine
+        self._pretraining = pretraining
+        self._agenda = agenda
+        self._on_change = on_change
         self._claims = Claims(study.database, study.key)
         self._sampler = Sampler.of(study.settings)
 
@@ -57,10 +58,10 @@ class Runner:
             while True:
                 trials = self._study.trials()
                 self._on_change()
-                running = {trial.slot: trial.number for trial in trials if trial.running}
+                running = {trial.slot: len(trial.scores) for trial in trials if trial.running}
                 try:
-                    if orphan := self._claims.take_over(list(running)):
-                        self._go_on(running[orphan[0]], starved=orphan[1])
+                    if takeover := self._claims.take_over(running):
+                        self._go_on(takeover)
                         continue
                     task = self._agenda.next_task(trials)
                     if not task and not running:
@@ -75,23 +76,25 @@ class Runner:
                 except ClaimLostError:
                     logger.info("This worker was silent for too long; another has its trial.")
 
-    def _go_on(self, number: int, *, starved: bool) -> None:
+    def _go_on(self, takeover: Takeover) -> None:
         # Read again: its worker may have saved more since the last look.
-        trial = self._study.trials()[number]
-        if starved:
-            self._study.finish_trial(self._claims, trial, TrialState.FAIL, failure=_STARVED)
-        elif trial.running:
+        trial = next(trial for trial in self._study.trials() if trial.slot == takeover.slot)
+        if not trial.running:
+            return
+        if failure := failure_after(takeover):
+            self._fail(trial, failure)
+        else:
             self._score(trial)
 
     def _start(self, task: Task, trials: Sequence[Trial]) -> None:
         if baseline := task.baseline:
             candidate = self._pretraining.of_baseline(baseline)
+            pretrained = candidate.pretrained is not None or self._pretraining.pretrains(baseline)
             self._claim(
                 task,
                 candidate,
                 baseline.params(),
-                pretrained=candidate.pretrained is not None
-                or self._pretraining.pretrains(baseline),
+                pretrained=pretrained,
                 baseline=baseline.name,
                 source=PAPERS[baseline.year],
                 published=baseline.published,
@@ -105,49 +108,89 @@ class Runner:
 
     def _start_searched(self, task: Task, searched: Sequence[Trial]) -> None:
         if proposal := self._sampler.propose(searched):
+            candidate, params = proposal
+            self._warn_if_not_inherited(len(searched), params)
             blind = self._sampler.is_blind(len(searched))
-            self._claim(task, *proposal, pretrained=False, blind=blind)
+            self._claim(task, candidate, params, pretrained=False, blind=blind)
         elif searched:
             logger.warning(f"The space holds no new candidate after {len(searched)}. Widen it.")
             self._agenda = replace(self._agenda, wanted=0)
         else:
             raise InputError("No candidate in this space fits its max_gflop. Raise that bound.")
 
+    def _warn_if_not_inherited(self, position: int, params: Params) -> None:
+        inherited = self._study.settings.inherited
+        if position < len(inherited) and not params.items() <= inherited[position].items():
+            logger.warning(
+                f"Number {position + 1} of the trials to start from cannot be tried as it was, "
+                "within this space and its budget. Another takes its place."
+            )
+
     def _claim(self, task: Task, candidate: Candidate, params: Params, **attributes: Any) -> None:
-        classes = len(self._dataset.classes)
-        attributes |= {
-            "parameters": parameter_count(candidate, classes),
-            "gflop": training_gflop(candidate, classes),
-            "inference_gflop": inference_gflop(candidate, classes),
-            "device": str(self._engine.runtime),
-        }
+        attributes["device"] = str(self._engine.runtime)
+        failure = None
+        try:
+            attributes |= self._costs(candidate)
+        except TrainingError as error:
+            # Stored all the same, or the same candidate would be proposed for ever.
+            attributes |= {"parameters": 0, "gflop": 0.0, "inference_gflop": 0.0}
+            failure = str(error)
         trial = self._study.start_trial(self._claims, task.slot, candidate, params, **attributes)
-        if trial:
-            self._score(trial)
-        else:
+        if trial is None:
             # Workers that started together would otherwise all work out every next proposal.
             time.sleep(random.SystemRandom().uniform(0, _BACK_OFF_SECONDS))
+        elif failure:
+            self._fail(trial, failure)
+        else:
+            self._score(trial)
+
+    def _costs(self, candidate: Candidate) -> dict[str, float]:
+        classes = len(self._dataset.classes)
+        with blaming_the_candidate(self._dataset):
+            return {
+                "parameters": parameter_count(candidate, classes),
+                "gflop": training_gflop(candidate, classes),
+                "inference_gflop": inference_gflop(candidate, classes),
+            }
 
     def _score(self, trial: Trial) -> None:
-        study, claims = self._study, self._claims
-        rivals = rivals_of(trial, study.trials(refresh=False), study.settings.objective)
-        state, failure = TrialState.PRUNED, None
         self._on_change()
         try:
-            if self._pretraining.is_pretrained_here(trial):
-                trial = study.set_candidate(
-                    claims, trial, self._pretraining.pretrained(trial.candidate)
-                )
-            start = len(trial.scores)
-            folds = score_folds(self._engine, trial.candidate, self._dataset, start=start)
-            while not should_prune(trial.scores.fold_f1, rivals):
-                if len(trial.scores) == study.settings.folds:
-                    state = TrialState.COMPLETE
-                    break
-                trial = study.add_fold(claims, trial, next(folds))
-                self._on_change()
+            self._score_remaining_folds(trial)
+            return
         except TrainingError as error:
-            state, failure = TrialState.FAIL, str(error)
-        if failure:
-            self._engine.runtime.release_memory()
-        study.finish_trial(claims, trial, state, failure=failure)
+            failure = str(error)
+        self._fail(self._study.trials()[trial.number], failure)
+        # Outside the handler, whose traceback still holds the candidate's tensors.
+        self._engine.runtime.release_memory()
+
+    def _score_remaining_folds(self, trial: Trial) -> None:
+        """Only the candidate's own work is blamed on it, and not the database's or a listener's."""
+        study, claims = self._study, self._claims
+        rivals = rivals_of(trial, study.trials(refresh=False), study.settings.objective)
+        if self._pretraining.is_pretrained_here(trial):
+            with blaming_the_candidate(self._dataset):
+                pretrained = self._pretraining.pretrained(trial.candidate)
+            trial = study.set_candidate(claims, trial, pretrained)
+        start = len(trial.scores)
+        with blaming_the_candidate(self._dataset):
+            folds = score_folds(self._engine, trial.candidate, self._dataset, start=start)
+        while len(trial.scores) < study.settings.folds:
+            if should_prune(trial.scores.fold_f1, rivals):
+                study.finish_trial(claims, trial, TrialState.PRUNED)
+                return
+            with blaming_the_candidate(self._dataset):
+                result = next(folds)
+                _require_finite(result)
+            trial = study.add_fold(claims, trial, result)
+            self._on_change()
+        study.finish_trial(claims, trial, TrialState.COMPLETE)
+
+    def _fail(self, trial: Trial, reason: str) -> None:
+        self._study.finish_trial(self._claims, trial, TrialState.FAIL, failure=reason)
+
+
+def _require_finite(result: FoldResult) -> None:
+    """The database would refuse such a fold, on every resume."""
+    if not np.isfinite(result.probabilities).all():
+        raise TrainingError("Its predictions are not finite. Use a lower learning rate.")

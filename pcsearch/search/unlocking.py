@@ -4,10 +4,20 @@ import logging
 from pathlib import Path
 from typing import Any, Literal
 
-from pcsearch.data.checking import load
+from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError
+from pcsearch.evaluation.metrics import metric_name
+from pcsearch.inference.evaluating import answer_unseen
 from pcsearch.inference.model import load_model
-from pcsearch.study.resuming import refuse_changed_data
+from pcsearch.study.datasets import study_dataset
+from pcsearch.study.rescoring import (
+    TEST_ANSWERS,
+    TEST_SCORES,
+    rescoring_note,
+    unlocked_scores,
+    with_positive,
+)
+from pcsearch.study.settings import stored_source
 from pcsearch.study.storage import Study
 from pcsearch.training.jobs import train
 
@@ -17,27 +27,54 @@ logger = logging.getLogger("pcsearch")
 def unlock(
     study: Study,
     *,
+    positive: str | None = None,
     same_patients: Literal["yes", "no"] | None = None,
     device: str = "auto",
     weights: str | Path | None = None,
 ) -> dict[str, Any]:
     """Train the winner on the searched images, and score it. A second call repeats the answer."""
-    if earlier := study.outcomes().get("test"):
+    study = with_positive(study, positive)
+    settings = study.settings
+    folder = study.folder / "unlocked-model"
+    if earlier := unlocked_scores(study):
         logger.info(f"The test set was unlocked before, for trial {earlier['trial']}.")
+        if rescoring_note(study) and TEST_ANSWERS not in study.outcomes():
+            raise InputError(
+                f"Only its {earlier['metric']} was kept. For {metric_name(settings.positive)}, "
+                f"give --positive and the test images to `pcsearch evaluate {folder}`."
+            )
         return earlier
-    settings, best = study.settings, study.best()
     if not settings.check["locked"]:
         raise InputError(
             f"The study {study.name!r} has no locked test set. Start one with --test-fraction 0.2, "
             "or score other images with `pcsearch evaluate`."
         )
+    best = study.best()
     if best is None or any(trial.running for trial in study.trials()):
         raise InputError("The search has not finished. Run it to its end first.")
-    refuse_changed_data(study, load(settings.data, seed=settings.seed))
-    folder, weights = study.folder / "unlocked-model", weights or settings.weights
-    train(best.candidate, settings.data, folder, overwrite=True, device=device, weights=weights)
-    test = settings.data.changed(same_patients=same_patients or settings.data.same_patients)
-    scores = load_model(folder, device=device).evaluate(test) | {"trial": best.number}
-    study.record("test", scores)
+    dataset = study_dataset(study)
+    _refuse_changed_test_set(study, dataset)
+    if note := rescoring_note(study):
+        logger.info(note)
+
+    data = stored_source(dataset).changed(positive=settings.positive)
+    weights = weights or settings.weights
+    train(best.candidate, data, folder, overwrite=True, device=device, weights=weights)
+    test_data = data.changed(same_patients=same_patients or data.same_patients)
+    held_out = answer_unseen(load_model(folder, device=device), test_data)
+    scores = held_out.scores(settings.positive) | {"trial": best.number}
+    study.record(TEST_ANSWERS, held_out.model_dump(mode="json"))
+    study.record(TEST_SCORES, scores)
     logger.info(f"The model that was scored is in {folder}.")
     return scores
+
+
+def _refuse_changed_test_set(study: Study, dataset: Dataset) -> None:
+    """Else images could be picked over, after the search, for a better score."""
+    stored_lock = study.settings.data.lock
+    other_images = stored_lock and dataset.lock and dataset.lock.locked != stored_lock.locked
+    if other_images or dataset.locked != study.settings.check["locked"]:
+        raise InputError(
+            f"The test set is no longer the {study.settings.check['locked']} images that the study "
+            f"{study.name!r} locked. Restore them, or score other images with `pcsearch evaluate`."
+        )

@@ -10,23 +10,24 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from pcsearch.config.documents import Value
-from pcsearch.data.checking import check
 from pcsearch.errors import InputError
+from pcsearch.interrupts import stop_now
 from pcsearch.search.agenda import Agenda
 from pcsearch.search.progress import Watcher
+from pcsearch.study.datasets import study_dataset
 from pcsearch.study.locations import StudyLocation
-from pcsearch.study.resuming import refuse_changed_data
 from pcsearch.study.settings import Settings
 from pcsearch.study.storage import Study
 
 _RESTARTS = 10
+_ENDING_SECONDS = 2
 _POLL_SECONDS = 0.25
 logger = logging.getLogger("pcsearch")
 
@@ -50,19 +51,18 @@ def work(encoded_job: str) -> bool:
     """One worker, from start to end. Whether the study is finished."""
     job = Job.model_validate_json(encoded_job)
     deadline = time.monotonic() + (math.inf if job.seconds is None else job.seconds)
-    location, settings = StudyLocation(job.root, job.storage), job.settings
+    location = StudyLocation(job.root, job.storage)
+    settings = job.settings
     database = location.database(job.name)
     if job.key not in database.names():
         raise InputError(
             f"A worker cannot see {database}. Across machines, pass --storage postgresql://..."
         )
     study = Study(database, job.key, location.folder(job.name))
-    dataset = check(settings.data, seed=settings.seed)
-    if dataset.problems.errors:
-        raise InputError("A worker cannot use the data:\n" + "\n".join(dataset.problems.errors))
-    if settings.outer_fold is not None:
-        dataset = dataset.without_fold(settings.outer_fold, settings.seed)
-    refuse_changed_data(study, dataset)
+    try:
+        dataset = study_dataset(study, settings.data)
+    except InputError as error:
+        raise InputError(f"A worker cannot use the data:\n{error}") from None
 
     import torch
 
@@ -74,6 +74,7 @@ def work(encoded_job: str) -> bool:
         torch.set_num_threads(job.threads)
     engine = Engine.start(job.device, settings.weights)
     pretraining = PretrainingPlan(engine, settings, job.root)
+    pretraining.require_weights(searching=job.trials > 0)
     agenda = Agenda(settings, job.trials, job.first_new)
     return Runner(study, dataset, engine, pretraining, agenda).run(deadline)
 
@@ -91,12 +92,15 @@ def supervise(futures: Sequence[Future[bool]], watcher: Watcher) -> bool:
 
 
 @contextmanager
-def child_processes(jobs: Sequence[Job]) -> Iterator[list[Future[bool]]]:
+def child_processes(jobs: Sequence[Job], watcher: Watcher) -> Iterator[list[Future[bool]]]:
+    """One that dies is started again, for as long as the study gets on."""
     children: list[subprocess.Popen[str]] = []
-    guard, stopped = threading.Lock(), threading.Event()
+    guard = threading.Lock()
+    stopped = threading.Event()
 
     def keep_running(job: Job) -> bool:
-        for _ in range(_RESTARTS):
+        deaths, ended = 0, watcher.ended
+        while deaths < _RESTARTS:
             with guard:
                 if stopped.is_set():
                     return False
@@ -113,6 +117,8 @@ def child_processes(jobs: Sequence[Job]) -> Iterator[list[Future[bool]]]:
                 return outcome["finished"]
             if not stopped.is_set():
                 logger.warning(f"A worker died with status {child.returncode}; starting another.")
+            deaths = deaths + 1 if watcher.ended == ended else 1
+            ended = watcher.ended
         raise InputError(f"A worker died {_RESTARTS} times. Try fewer --workers, to save memory.")
 
     with ThreadPoolExecutor(len(jobs)) as pool:
@@ -121,8 +127,18 @@ def child_processes(jobs: Sequence[Job]) -> Iterator[list[Future[bool]]]:
         finally:
             with guard:
                 stopped.set()
-                for child in children:
-                    child.kill()
+                _end(children)
+
+
+def _end(children: Sequence["subprocess.Popen[str]"]) -> None:
+    """Asked first, so that they hand their trials back and are not taken to have died."""
+    for child in children:
+        child.terminate()
+    deadline = time.monotonic() + _ENDING_SECONDS
+    for child in children:
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(max(0.0, deadline - time.monotonic()))
+        child.kill()
 
 
 @contextmanager
@@ -142,7 +158,8 @@ def dask_cluster(address: str, job: Job, count: int | None) -> Iterator[list[Any
         if not client.nthreads():
             logger.info(f"Waiting for a Dask worker at {address}.")
             client.wait_for_workers(1)
-        encoded, count = job.model_dump_json(), count or len(client.nthreads())
+        encoded = job.model_dump_json()
+        count = count or len(client.nthreads())
         try:
             # In a closure, since Dask prints a failed task's arguments, password and all.
             yield [client.submit(lambda: _alone(encoded), pure=False) for _ in range(count)]
@@ -178,12 +195,13 @@ def serve() -> None:
 
     def end_with_parent() -> None:
         os.read(0, 1)
-        os._exit(1)
+        stop_now(1)
 
     if not job:
         return
     threading.Thread(target=end_with_parent, daemon=True).start()
-    answer, sys.stdout = sys.stdout, sys.stderr
+    answer = sys.stdout
+    sys.stdout = sys.stderr
     logger.addHandler(logging.NullHandler())  # the parent has given the same warnings
     try:
         json.dump({"finished": work(job)}, answer)

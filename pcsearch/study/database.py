@@ -1,5 +1,6 @@
 """The database of studies: Optuna's tables with ours beside them, on SQLite or PostgreSQL."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from filelock import FileLock
 from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage
 
-from pcsearch.errors import InputError
+from pcsearch.errors import InputError, MachineError
 from pcsearch.files import replacing
 from pcsearch.study.schema import STUDIES, TABLES
 
@@ -22,6 +23,22 @@ RECONNECT_SECONDS = 300
 _LOCK_SECONDS = 60
 _SCHEMA_LOCK = 0x70637365  # any number that all workers agree on
 _URL_ADVICE = "Give postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE"
+# PostgreSQL's codes for faults that pass: a broken connection, a clash of transactions, a
+# transaction ended for idling, too many connections, and a server that is stopping or starting.
+_PASSING_CODES = ("08", "40", "25P03", "53300", "57P01", "57P02", "57P03", "57P05")
+_DISK_FULL_CODE = "53100"
+# A refusal to connect comes without a code.
+_DISK_FULL_WORDS = "No space left"
+_LASTING_WORDS = (
+    _DISK_FULL_WORDS,
+    "authentication failed",
+    "does not exist",
+    "not permitted to log in",
+    "permission denied",
+    "pg_hba.conf",
+)
+_LONGEST_PAUSE = 5
+logger = logging.getLogger("pcsearch")
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -48,9 +65,12 @@ class Database:
         """The studies here. Looking creates nothing."""
         if self.file and not self.file.is_file():
             return []
+        # We never leave such a file, and SQLite would take it for a new database.
+        if self.file and not self.file.stat().st_size:
+            raise self.emptied()
 
         def read() -> list[str]:
-            with self._own_engine.connect() as connection:
+            with self._direct_engine.connect() as connection:
                 if not sql.inspect(connection).has_table(STUDIES.name):
                     return []
                 # The dashboard deletes Optuna's rows and leaves ours.
@@ -60,13 +80,23 @@ class Database:
 
         return self.attempt(read)
 
+    def has_our_tables(self) -> bool:
+        return self.attempt(lambda: sql.inspect(self._direct_engine).has_table(STUDIES.name))
+
+    def emptied(self) -> InputError:
+        return InputError(
+            f"{self.file} is empty: it holds no study. Restore it from a copy. To search afresh "
+            "instead, delete that file."
+        )
+
     def create_tables(self) -> None:
         """Safe against other workers doing the same, and against a kill at any moment."""
         self.attempt(self._create_file if self.file else self._create_on_server)
 
     def attempt(self, action: Callable[[], T]) -> T:
         """Run `action`, again if a server's connection drops. It must be safe to repeat."""
-        deadline, pause = time.monotonic() + RECONNECT_SECONDS, 0.1
+        deadline = time.monotonic() + RECONNECT_SECONDS
+        pause = 0.1
         while True:
             try:
                 result = action()
@@ -74,10 +104,15 @@ class Database:
                 raise
             except (sql.exc.DBAPIError, StorageInternalError) as error:
                 cause = error.__cause__ if isinstance(error, StorageInternalError) else error
-                if not (self._reached and _is_lost(cause)) or time.monotonic() > deadline:
+                if not (self._reached and _may_pass(cause)) or time.monotonic() > deadline:
                     raise self._explained(cause) from None
+                if pause < _LONGEST_PAUSE <= 2 * pause:
+                    logger.warning(
+                        f"Cannot reach the database {self}: {_reason(cause)}. Trying again for "
+                        f"{RECONNECT_SECONDS} seconds."
+                    )
                 time.sleep(pause)
-                pause = min(2 * pause, 5)
+                pause = min(2 * pause, _LONGEST_PAUSE)
             else:
                 self._reached = self.file is None
                 return result
@@ -105,7 +140,7 @@ class Database:
             sql.event.remove(session, "after_begin", begin)
 
     @property
-    def _own_engine(self) -> sql.Engine:
+    def _direct_engine(self) -> sql.Engine:
         try:
             return sql.create_engine(
                 self.url, poolclass=sql.NullPool, connect_args=_connect_arguments(self.url)
@@ -130,21 +165,25 @@ class Database:
                 storage.engine.dispose()
 
     def _create_on_server(self) -> None:
-        with self._own_engine.begin() as connection:
+        with self._direct_engine.begin() as connection:
             connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
             TABLES.create_all(self.optuna.engine)
 
-    def _explained(self, error: BaseException | None) -> InputError:
-        reason = str(getattr(error, "orig", error)).strip().splitlines()[0]
-        if self.file is None:
+    def _explained(self, error: BaseException | None) -> MachineError:
+        reason = _reason(error)
+        if _code(error) == _DISK_FULL_CODE or _DISK_FULL_WORDS in reason:
+            mend = "The server's disk is full: free some space on it"
+        elif self.file is None and _code(error):
+            mend = "Mend that on the server"
+        elif self.file is None:
             mend = "Check the server, the URL and the password"
-        elif "malformed" in reason or "not a database" in reason:
+        elif "malformed" in reason or "not a database" in reason or "no such table" in reason:
             mend = "Restore it from a copy, or start another study with --study NAME"
         elif "locked" in reason:
             mend = "End or wake the program that holds it"
         else:
             mend = "Check the free space and the folder's permissions"
-        return InputError(
+        return MachineError(
             f"Cannot use the database {self.file or self}: {reason}. {mend}. A run goes on from "
             "the last fold that was saved."
         )
@@ -178,6 +217,19 @@ def _open(url: sql.URL) -> RDBStorage:
     return RDBStorage(url.render_as_string(hide_password=False), engine_kwargs=options)
 
 
-def _is_lost(error: BaseException | None) -> bool:
+def _may_pass(error: BaseException | None) -> bool:
+    """Whether trying again could help. The driver calls a full disk operational too."""
+    if code := _code(error):
+        return code.startswith(_PASSING_CODES)
+    if any(words in _reason(error) for words in _LASTING_WORDS):
+        return False
     dropped = isinstance(error, sql.exc.DBAPIError) and error.connection_invalidated
     return dropped or isinstance(error, sql.exc.OperationalError | sql.exc.PendingRollbackError)
+
+
+def _code(error: BaseException | None) -> str | None:
+    return getattr(getattr(error, "orig", None), "sqlstate", None)
+
+
+def _reason(error: BaseException | None) -> str:
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0]

@@ -1,20 +1,19 @@
 """Naming studies, and finding them in studies/ or in a database server."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.demo import demo_data
-from pcsearch.data.reading import columns
 from pcsearch.data.source import Data
 from pcsearch.errors import InputError, choices_hint, listing
 from pcsearch.study.database import Database
+from pcsearch.study.names import check_name, default_name, plain_name
+from pcsearch.study.rescoring import with_positive
 from pcsearch.study.storage import INNER_MARK, Study
 
 STUDIES = Path("studies")
 DATABASE = "study.db"
-_VAGUE_NAMES = ("search", "train", "training", "images", "labels", "dataset")
+FOLDS_FILE = "folds.csv"
 
 
 @dataclass(frozen=True)
@@ -28,11 +27,7 @@ class StudyLocation:
         return str(Database(self.storage)) if self.storage else f"{self.root}/"
 
     def folder(self, name: str) -> Path:
-        if not re.fullmatch(r"[^\W_][\w.+=-]{0,99}", name):
-            raise InputError(
-                f"{name!r} cannot be a study's name. Use up to 100 letters, digits and . _ + = -, "
-                "starting with a letter or digit."
-            )
+        check_name(name)
         return self.root / name
 
     def database(self, name: str) -> Database:
@@ -45,11 +40,27 @@ class StudyLocation:
         return sorted(file.parent.name for file in self.root.glob(f"*/{DATABASE}"))
 
     def find(self, name: str) -> Study | None:
-        database = self.database(name)
+        database, folder = self.database(name), self.folder(name)
+        # Looked at first: a run that is starting beside this one writes it after the study.
+        was_started = (folder / FOLDS_FILE).exists()
         present = _outer_names(database)
-        # A study's own folder may have been renamed.
-        keys = [name] if name in present else [] if self.storage else present
-        return Study(database, keys[0], self.folder(name)) if keys else None
+        if name in present:
+            return Study(database, name, folder)
+        if self.storage:
+            return None
+        if present:  # its folder has been renamed
+            return Study(database, present[0], folder)
+        if (folder / DATABASE).is_file() and (was_started or not database.has_our_tables()):
+            raise database.emptied()
+        return None
+
+    def find_by_data(self, data: Data) -> Study | None:
+        """The study that has this data's default name."""
+        if study := self.find(default_name(data)):
+            return study
+        # Names were not always marked where making them safe loses something.
+        study = self.find(plain_name(data))
+        return study if study and study.settings.data.where == data.where else None
 
     def open(self, name: str | None) -> Study:
         present = self.names()
@@ -71,38 +82,29 @@ class StudyLocation:
                 study = self.find(name)
             except InputError:
                 continue
-            if study and not study.settings.data.path.exists():
-                was, unnamed = study.settings.fingerprint, default_name(study.settings.data) == name
-                if unnamed and all(now[part] == was[part] for part in ("images", "labels")):
-                    return study
+            if study is None or study.settings.data.path.exists():
+                continue
+            then = study.settings.fingerprint
+            named_by_default = default_name(study.settings.data) == name
+            if named_by_default and all(now[part] == then[part] for part in ("images", "labels")):
+                return study
         return None
 
 
 def open_study(
-    name: str | None = None, *, root: str | Path = STUDIES, storage: str | None = None
+    name: str | None = None,
+    *,
+    root: str | Path = STUDIES,
+    storage: str | None = None,
+    positive: str | None = None,
 ) -> Study:
-    """The named study, or the only one."""
-    return StudyLocation(Path(root), storage).open(name)
+    """The named study, or the only one. With `positive`, as it reads for that disease class."""
+    return with_positive(StudyLocation(Path(root), storage).open(name), positive)
 
 
-def with_default_path(data: Data, root: Path) -> Data:
-    """Without a path: ./data, or failing that the demo set."""
-    if "path" in data.model_fields_set or data.path.exists():
-        return data
-    return demo_data(root / "_demo").changed(**data.given())
-
-
-def default_name(data: Data) -> str:
-    path = data.path.resolve()
-    stem = path.stem if path.suffix and not path.is_dir() else path.name
-    words = [path.parent.name, stem] if stem.lower() in _VAGUE_NAMES else [stem]
-    for column, value in sorted(data.where.items()):
-        plain = columns.find_column([column], columns.MAGNIFICATION)
-        words.append(columns.cell_key(column, value) if plain else f"{column}={value}")
-    if data.label:
-        words.append(data.label)
-    name = re.sub(r"[^\w.+=-]+", "-", "-".join(words).lower()).lstrip("_.+=-")
-    return name[-100:].lstrip("_.+=-") or "study"
+def files_of(study: Study) -> list[Path | None]:
+    """What a command that reads the study must never replace."""
+    return [study.database.file, study.folder / FOLDS_FILE, study.settings.data.path]
 
 
 def _outer_names(database: Database) -> list[str]:

@@ -3,72 +3,61 @@
 from collections.abc import Iterator, Mapping
 
 from pcsearch.config.documents import Value
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.reading.columns import column_key
+from pcsearch.data.source import Data, folded
 from pcsearch.errors import InputError, listing
 from pcsearch.study.storage import Study
 
 
 def refuse_conflicts(study: Study, asked: Mapping[str, object]) -> None:
+    """`asked` holds settings by name. None asks for nothing."""
     for name, value in asked.items():
-        own = getattr(study.settings, name)
-        if value is not None and value != own:
-            flag = "--start-from" if name == "inherited" else "--" + name.replace("_", "-")
-            was = f" ({own})" if isinstance(own, str | int) else ""
-            if isinstance(own, Value) and isinstance(value, Value):
-                was = f" (they differ in {listing(_changed_keys(own, value))})"
-            raise InputError(
-                f"The study {study.name!r} was started with another {flag}{was}, and its scores "
-                f"must stay comparable. Drop {flag} to resume. {_start_another(study)}"
-            )
+        stored = getattr(study.settings, name)
+        if value is None or value == stored:
+            continue
+        if isinstance(stored, Value) and isinstance(value, Value):
+            raise conflict(study, name, f"they differ in {listing(_changed_keys(stored, value))}")
+        raise conflict(study, name, stored if isinstance(stored, str | int) else None)
 
 
-def refuse_changed_data(study: Study, dataset: Dataset) -> None:
-    now = dataset.fingerprint()
-    if changed := [part for part, was in study.settings.fingerprint.items() if now[part] != was]:
+def refuse_other_splits(study: Study, source: Data) -> None:
+    """A study keeps its folds, test set and disease class, so options for them must agree."""
+    settings = study.settings
+    if source.folds not in (None, settings.folds):
+        raise conflict(study, "folds", settings.folds)
+    if source.test_fraction not in (None, settings.data.test_fraction):
+        raise conflict(study, "test_fraction", settings.data.test_fraction or "none")
+    if source.fold_column and not settings.check["own_folds"]:
+        raise conflict(study, "fold_column", "none")
+    # Where the study found no column, naming none only confirms that.
+    groups = [settings.data.group, settings.check["group_column"] or "none"]
+    if source.group and column_key(source.group) not in [column_key(g) for g in groups if g]:
+        raise conflict(study, "group", groups[1])
+    if source.positive and folded(source.positive) != folded(settings.positive or "none"):
         raise InputError(
-            "\n  ".join(
-                [
-                    f"The data differs from that of the study {study.name!r} in its "
-                    f"{listing(changed)}.",
-                    f"The study has: {study.settings.description}",
-                    f"Found now: {dataset}",
-                    *_changed_images(study, dataset),
-                ]
-            )
-            + f"\nRestore the data and its options. {_start_another(study)}"
+            f"The study {study.name!r} was searched with another --positive "
+            f"({settings.positive or 'none'}). Drop --positive to resume, and give it to `show`, "
+            "`report`, `export` or `unlock`, which need no new search."
         )
 
 
-def _start_another(study: Study) -> str:
+def conflict(study: Study, setting: str, stored: object) -> InputError:
+    flag = "--" + setting.replace("_", "-")
+    detail = "" if stored is None else f" ({stored})"
+    return InputError(
+        f"The study {study.name!r} was started with another {flag}{detail}, and its scores must "
+        f"stay comparable. Drop {flag} to resume. {start_another(study)}"
+    )
+
+
+def start_another(study: Study) -> str:
     return f"Or start another from its best trials, with --study NAME --start-from {study.name}."
 
 
 def _changed_keys(old: Value, new: Value) -> Iterator[str]:
-    for key, was in old:
-        now = getattr(new, key)
-        if isinstance(was, Value) and type(was) is type(now):
-            yield from (f"{key}.{inner}" for inner in _changed_keys(was, now))
-        elif was != now:
+    for key, old_value in old:
+        new_value = getattr(new, key)
+        if isinstance(old_value, Value) and type(old_value) is type(new_value):
+            yield from (f"{key}.{inner}" for inner in _changed_keys(old_value, new_value))
+        elif old_value != new_value:
             yield key
-
-
-def _changed_images(study: Study, dataset: Dataset) -> Iterator[str]:
-    stored, assigned = study.images, dataset.folds
-    assert assigned is not None
-    old = {name: row for row, name in enumerate(stored.names)}
-    pairs = [(name, old[name], row) for row, name in enumerate(dataset.names) if name in old]
-    changes = {
-        "New": [name for name in dataset.names if name not in old],
-        "Gone": sorted(old.keys() - set(dataset.names)),
-        "Other pixels": [n for n, a, b in pairs if stored.digests[a] != dataset.images[b].digest],
-        "Another label": [
-            name
-            for name, a, b in pairs
-            if study.settings.classes[stored.labels[a]].casefold()
-            != dataset.classes[dataset.labels[b]].casefold()
-        ],
-    }
-    # Any of those moves many images to other folds, which would only bury the cause.
-    if not any(changes.values()):
-        changes["Another fold"] = [name for name, a, b in pairs if stored.folds[a] != assigned[b]]
-    yield from (f"{change}: {listing(names)}" for change, names in changes.items() if names)

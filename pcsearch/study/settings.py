@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from optuna.distributions import BaseDistribution
+from pydantic import Field
 
 from pcsearch.config.candidate import Effort, Seed
 from pcsearch.config.documents import Document
 from pcsearch.config.space import Params, Space
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.source import Data
+from pcsearch.data.source import Data, Lock
 from pcsearch.evaluation.metrics import no_skill_f1
 
 Objective = Literal["f1", "f1+cost"]
@@ -19,7 +20,11 @@ _LIBRARIES = ("pcsearch", "torch", "timm", "optuna", "scikit-learn", "numpy")
 
 
 class Settings(Document):
-    """`outer_fold` marks an inner search of a nested study, which never sees that fold."""
+    """`outer_fold` marks an inner search of a nested study, which never sees that fold.
+
+    `data.lock` is the test set, if there is one. `history` holds this study's patients, and all
+    that was searched or locked by the studies that it started from.
+    """
 
     data: Data
     space: Space
@@ -27,6 +32,8 @@ class Settings(Document):
     seed: Seed
     objective: Objective
     inherited: list[Params]
+    start_from: str | None = None
+    history: Lock | None = Field(default=None, repr=False)
     baselines: list[str]
     pretrain_data: Data | None
     pretrained: list[Path]
@@ -47,6 +54,10 @@ class Settings(Document):
         return None if self.positive is None else self.classes.index(self.positive)
 
     @property
+    def has_patient_ids(self) -> bool:
+        return self.check["group_column"] is not None
+
+    @property
     def searched_space(self) -> Space:
         """The space, less what these images are too small for."""
         commonest = next(iter(self.check["sizes"]))
@@ -61,7 +72,7 @@ def settings_from_data(dataset: Dataset) -> dict[str, Any]:
     assert dataset.folds is not None
     scored = [dataset.labels[dataset.folds == fold] for fold in range(dataset.folds.max() + 1)]
     return {
-        "data": dataset.source.changed(path=dataset.source.path.resolve()),
+        "data": stored_source(dataset),
         "fingerprint": dataset.fingerprint(),
         "description": str(dataset),
         "check": {key: value for key, value in dataset.summary().items() if key != "folds"},
@@ -71,6 +82,11 @@ def settings_from_data(dataset: Dataset) -> dict[str, Any]:
         "no_skill_f1": no_skill_f1(scored, positive=dataset.positive_index),
         "synthetic": dataset.synthetic,
     }
+
+
+def stored_source(dataset: Dataset) -> Data:
+    """The data options with which these images, and no others, are read again from anywhere."""
+    return dataset.source.changed(path=dataset.source.path.resolve(), lock=dataset.lock)
 
 
 def versions() -> dict[str, str]:

@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.errors import InputError
+from pcsearch.evaluation.ranking import Rank
 from pcsearch.evaluation.scores import Scores
 
 CANDIDATE_KEY = "pcsearch:candidate"
@@ -77,8 +78,12 @@ class Trial:
         return self.state == TrialState.COMPLETE
 
     @cached_property
-    def rank(self) -> tuple[bool, float, float]:
+    def rank(self) -> Rank:
         return self.scores.rank()
+
+    @cached_property
+    def skilled(self) -> bool:
+        return self.scores.skilled
 
     def values(self, objective: str) -> list[float]:
         """For Optuna: F1, less a trace of log-loss so that it breaks ties as we do, then cost."""
@@ -138,7 +143,9 @@ def leaders_of(trials: Iterable[Trial]) -> list[Trial]:
 
 
 def directions(objective: str) -> list[StudyDirection]:
-    return [StudyDirection.MAXIMIZE] + [StudyDirection.MINIMIZE] * (objective != "f1")
+    if objective == "f1":
+        return [StudyDirection.MAXIMIZE]
+    return [StudyDirection.MAXIMIZE, StudyDirection.MINIMIZE]
 
 
 def searched_study(
@@ -169,9 +176,7 @@ def cheapest_for_their_f1(trials: Iterable[Trial]) -> list[Trial]:
     """Those that no other beats in both F1 and inference cost, best first."""
     front: list[Trial] = []
     for trial in leaders_of(trials):
-        if not front or (
-            trial.scores.skilled and trial.inference_gflop < front[-1].inference_gflop
-        ):
+        if not front or (trial.skilled and trial.inference_gflop < front[-1].inference_gflop):
             front.append(trial)
     return front
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, strategies as st
 from sklearn import metrics as reference
 
-from pcsearch.evaluation.metrics import no_skill_f1, score
+from pcsearch.evaluation.metrics import by_class, no_skill_f1, score
 from pcsearch.evaluation.scores import FoldResult, Scores
 
 
@@ -27,6 +27,12 @@ def test_scores_agree_with_scikit_learn(seed, classes):
     assert found["mcc"] == pytest.approx(reference.matthews_corrcoef(labels, predicted))
     areas = [reference.roc_auc_score(labels == c, probabilities[:, c]) for c in range(classes)]
     assert found["auc"] == pytest.approx(np.mean(areas))
+    each = list(by_class(found, "abcd"[:classes]).values())
+    expected = reference.precision_recall_fscore_support(labels, predicted, zero_division=0)
+    for metric, values in zip(("precision", "recall", "f1"), expected, strict=False):
+        assert [one[metric] for one in each] == pytest.approx(values)
+    specificities = [reference.recall_score(labels != c, predicted != c) for c in range(classes)]
+    assert [one["specificity"] for one in each] == pytest.approx(specificities)
     if classes == 2:
         assert found["specificity"] == pytest.approx(reference.recall_score(labels, predicted))
 

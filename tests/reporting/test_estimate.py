@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 import pcsearch
 from pcsearch import Data
-from pcsearch.evaluation.correction import best_by_f1, correct
+from pcsearch.evaluation.correction import correct, winners
 from pcsearch.evaluation.metrics import score
 from pcsearch.evaluation.resampling import Resampler
 from pcsearch.reporting.estimate import pooled
@@ -64,7 +64,7 @@ def test_one_fixed_answer_is_never_chosen_over_skill():
     skilled = np.where(np.arange(100) < 35, 0, labels)
     both = np.eye(2)[np.stack([np.ones(100, int), skilled])]
     assert resampler.f1(both.argmax(-1)).argmax() == 0
-    assert (best_by_f1(resampler, resampler.draw(0), both)[:, 1]).all()
+    assert (winners(resampler, resampler.draw(0), both)[:, 1]).all()
 
 
 def test_the_interval_counts_patients_not_images():

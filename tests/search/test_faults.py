@@ -111,12 +111,12 @@ def test_a_worker_that_beats_keeps_its_trial_through_a_long_fold(search, cli, mo
     monkeypatch.setattr(claims, "BEAT_SECONDS", 0.1)
     cli(*search(trials=0))
     study = pcsearch.open_study()
-    own, other = (claims.Claims(study.database, study.key) for _ in range(2))
-    with own.alive():
-        study.start_trial(own, "slot", small(), {})
+    first, other = (claims.Claims(study.database, study.key) for _ in range(2))
+    with first.alive():
+        study.start_trial(first, "slot", small(), {})
         time.sleep(3.5)
-        assert other.take_over(["slot"]) is None
-    assert other.take_over(["slot"]) == ("slot", False)
+        assert other.take_over({"slot": 0}) is None
+    assert other.take_over({"slot": 0}) == claims.Takeover("slot", False, 0)
 
 
 def test_a_trial_that_the_system_killed_for_memory_fails_alone(search, monkeypatch, cli):
@@ -125,6 +125,85 @@ def test_a_trial_that_the_system_killed_for_memory_fails_alone(search, monkeypat
     assert cli(*search(trials=1))[0] == 0
     starved, scored = trials()
     assert "out of memory" in starved.failure and scored.complete
+
+
+@pytest.mark.parametrize("number", [SIGINT, SIGTERM])
+def test_a_stop_that_was_asked_for_is_never_taken_for_lack_of_memory(
+    number, search, monkeypatch, cli
+):
+    # In the middle of a write, when the database cannot be told of the stop.
+    writing = "optuna.storages.RDBStorage._set_trial_intermediate_value_without_commit"
+    assert Command(*search(trials=1), fault=(writing, 1, number)).wait()[0] == 128 + number
+    monkeypatch.setattr("pcsearch.study.claims._memory_kills", lambda: 10**9)
+    assert cli(*search(trials=1))[0] == 0
+    assert_whole(1)
+
+
+def test_sigterm_to_a_script_leaves_word_before_the_process_ends():
+    script = """
+import os, pathlib, signal, time
+from pcsearch.interrupts import before_stopping
+with before_stopping(pathlib.Path("word").touch):
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(60)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 128 + SIGTERM
+    assert Path("word").exists()
+
+
+def test_a_candidate_that_keeps_killing_its_process_fails_alone(search, cli):
+    # The first worker saves a fold before it dies, and each of the others dies on the next.
+    for call in (2, 1, 1):
+        assert Command(*search(trials=1), fault=(SAVE_FOLD, call, SIGKILL)).wait()[0] == -SIGKILL
+        assert [trial.running for trial in trials()] == [True]
+    assert cli(*search(trials=1))[0] == 0
+    killer, scored = trials()
+    assert "3 times in a row" in killer.failure and scored.complete
+
+
+def test_kills_between_which_a_trial_gets_on_do_not_fail_it(search, cli):
+    for call in (1, 2, 2):
+        Command(*search(trials=1), fault=(SAVE_FOLD, call, SIGKILL)).wait()
+    assert cli(*search(trials=1))[0] == 0
+    assert_whole(1)
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"), [("53100", "disk is full"), ("58030", "Mend that on the server")]
+)
+def test_a_lasting_fault_of_the_server_is_reported_at_once(code, advice, search, postgres, cli):
+    assert cli(*search(trials=0), "--storage", postgres)[0] == 0
+    database = Database(postgres)
+    database.execute(
+        sql.text(
+            "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+            f"RAISE 'could not write' USING ERRCODE = '{code}'; END $$; "
+            "CREATE TRIGGER refuse BEFORE INSERT ON pcsearch_folds EXECUTE FUNCTION refuse()"
+        )
+    )
+    began = time.monotonic()
+    status, _, err = cli(*search(trials=1), "--storage", postgres)
+    assert status == 1 and advice in err and time.monotonic() - began < 60
+    database.execute(sql.text("DROP TRIGGER refuse ON pcsearch_folds"))
+    assert cli(*search(trials=1), "--storage", postgres)[0] == 0
+    assert_whole(1, storage=postgres)
+
+
+@pytest.mark.parametrize("damage", ["", "DROP TABLE pcsearch_studies", "DELETE FROM studies"])
+def test_an_emptied_database_starts_no_new_search(damage, search, cli):
+    cli(*search(trials=0))
+    file = Path("studies/tissue/study.db")
+    if damage:
+        with closing(sqlite3.connect(file)) as database, database:
+            database.execute(damage)
+    else:
+        file.write_bytes(b"")
+    before = file.read_bytes()
+    for command in (search(), ["show"]):
+        code, _, err = cli(*command)
+        assert code == 1 and "Restore it from a copy" in err and file.read_bytes() == before
+    file.unlink()
+    assert cli(*search(trials=0))[0] == 0
 
 
 def test_a_full_disk_stops_the_run_with_the_cause_and_loses_nothing(search):

@@ -1,7 +1,9 @@
+import errno
 import itertools
 import shutil
 import sqlite3
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import optuna
@@ -11,8 +13,9 @@ import torch
 import pcsearch
 from pcsearch import Data, InputError
 from pcsearch.evaluation.metrics import f1_score
+from pcsearch.search import runner
 from pcsearch.search.sampler import BLIND_TRIALS
-from pcsearch.study.locations import default_name
+from pcsearch.study.names import check_name, default_name, name_for_value
 from pcsearch.study.trials import ranked
 from pcsearch.training.loop import Trainer
 from tests.helpers import TINY_SPACE, harsh_pruning, save, tissue
@@ -101,7 +104,7 @@ def test_conflicting_options_and_changed_data_are_refused_and_moved_data_is_not(
     save(moved / "normal/001.png", tissue(999))
     with pytest.raises(InputError, match=r"(?s)Other pixels: normal/001.png.*--start-from mine"):
         run(moved, study="mine")
-    with pytest.raises(InputError, match="Another fold"):
+    with pytest.raises(InputError, match=r"another --folds \(5\)"):
         run(Data(path=images, folds=3), study="mine")
     Path("edited.yaml").write_text(TINY_SPACE.replace("dense_layers: [1, 2]", "dense_layers: 1"))
     with pytest.raises(InputError, match=r"they differ in stage3\.dense_layers"):
@@ -140,6 +143,48 @@ def test_a_failing_candidate_fails_alone_with_its_reason(run, monkeypatch):
     assert "out of memory" in trials[0].summary()["failure"]
 
 
+def fail_once(monkeypatch, name, fault):
+    """`fault` runs in place of the first call of that function in the runner."""
+    original = getattr(runner, name)
+
+    def faulty(*arguments, **options):
+        monkeypatch.setattr(runner, name, original)
+        fault()
+
+    monkeypatch.setattr(runner, name, faulty)
+
+
+@pytest.mark.parametrize("place", ["score_folds", "parameter_count"])
+@pytest.mark.parametrize("error", [KeyError("odd"), InputError("odd"), OSError("odd")], ids=repr)
+def test_any_error_of_a_candidate_fails_only_its_trial(place, error, run, monkeypatch):
+    fail_once(monkeypatch, place, mock.Mock(side_effect=error))
+    failed, scored = run(trials=1).trials()
+    assert failed.state.name == "FAIL" and "odd" in failed.failure and scored.complete
+
+
+def test_a_fault_of_the_machine_stops_the_run_and_fails_no_trial(run, images, monkeypatch):
+    copy = Path(shutil.copytree(images, "copy"))
+    full = OSError(errno.ENOSPC, "No space left on device")
+    fail_once(monkeypatch, "score_folds", mock.Mock(side_effect=full))
+    with pytest.raises(InputError, match="No space left"):
+        run(copy, trials=1)
+
+    def unmount():
+        copy.rename("elsewhere")
+        raise ValueError("nothing to decode")
+
+    fail_once(monkeypatch, "score_folds", unmount)
+    with pytest.raises(InputError, match="Cannot find 30 images"):
+        run(copy, trials=1)
+    Path("elsewhere").rename(copy)
+    assert [trial.state.name for trial in run(copy, trials=1).trials()] == ["COMPLETE"]
+
+
+def test_baselines_none_drops_those_that_are_still_to_come(run):
+    run(baselines="DenseNet+DT", timeout=0)
+    assert [trial.baseline for trial in run(trials=1).trials()] == [None]
+
+
 def test_a_space_in_which_everything_diverges_stops_with_the_cause(run):
     Path("wild.yaml").write_text(TINY_SPACE.replace("{low: 1e-4, high: 1e-2, log: true}", "1e36"))
     with pytest.raises(InputError, match=r"all failed.*diverged"):
@@ -169,3 +214,14 @@ def test_default_names_tell_data_filter_and_label_apart():
     path = Path("oral/search")
     assert default_name(Data(path=path, where={"magnification": "400X"})) == "oral-search-400x"
     assert default_name(Data(path=path, where={"sex": "F"}, label="HPV")) == "oral-search-sex=f-hpv"
+
+
+def test_different_conditions_never_share_a_name():
+    values = ["h&e", "h/e", "h e", "h-e", "h" * 120 + "a", "a" + "h" * 120, "b" + "h" * 120]
+    conditions = [{"stain": value} for value in values] + [{"stain!": "h-e"}, {"stain>": "h-e"}]
+    conditions += [{"magnification": "40x"}, {"magnification!": "40x"}]
+    names = [default_name(Data(where=where)) for where in conditions]
+    names += [name_for_value("mine", value) for value in values]
+    assert len(set(names)) == len(names) and "mine-h-e" in names
+    for name in names:
+        check_name(name)

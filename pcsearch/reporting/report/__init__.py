@@ -10,7 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
 from pcsearch.errors import InputError
-from pcsearch.files import check_output, replacing
+from pcsearch.files import PAGE_ENDINGS, check_output, replacing
 from pcsearch.reporting import leaderboard, verdict
 from pcsearch.reporting.estimate import Estimate, estimate
 from pcsearch.reporting.report import plots
@@ -18,6 +18,8 @@ from pcsearch.reporting.report.drawing import drawing
 from pcsearch.reporting.report.methods import methods
 from pcsearch.reporting.report.mistakes import mistakes
 from pcsearch.reporting.tables import Format, Grid, marks, mean_and_sd, percent
+from pcsearch.study.locations import files_of
+from pcsearch.study.rescoring import with_positive
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, leaders_of
 
@@ -33,19 +35,25 @@ def report(
     output: str | Path,
     *,
     images: bool = True,
+    positive: str | None = None,
     overwrite: bool = False,
     device: str = "auto",
     weights: str | Path | None = None,
 ) -> None:
     """Without `images`, the page holds no image, file name or path."""
-    studies, output = [studies] if isinstance(studies, Study) else studies, Path(output)
-    check_output(output, overwrite=overwrite)
+    if isinstance(studies, Study):
+        studies = [studies]
+    output = Path(output)
+    inputs = [file for study in studies for file in files_of(study)]
+    check_output(output, overwrite=overwrite, endings=PAGE_ENDINGS, inputs=inputs)
+    studies = [with_positive(study, positive) for study in studies]
     # Read once, so that a running search cannot change between one section and the next.
     trials = [study.trials() for study in studies]
     estimates = list(map(estimate, studies, trials))
     sections = [
-        _section(study, own, found) | _private(study, own, images, device, weights)
-        for study, own, found in zip(studies, trials, estimates, strict=True)
+        _section(study, its_trials, estimated)
+        | _private(study, its_trials, images, device, weights)
+        for study, its_trials, estimated in zip(studies, trials, estimates, strict=True)
     ]
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""),
@@ -62,7 +70,7 @@ def report(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _section(study: Study, trials: list[Trial], found: Estimate | None) -> dict[str, Any]:
+def _section(study: Study, trials: list[Trial], estimated: Estimate | None) -> dict[str, Any]:
     settings = study.settings
     leaders = leaders_of(trials)
     section = {
@@ -71,18 +79,19 @@ def _section(study: Study, trials: list[Trial], found: Estimate | None) -> dict[
         "synthetic": SYNTHETIC_NOTICE if settings.synthetic else None,
         "running": sum(trial.running for trial in trials),
         "counts": leaderboard.state_counts(trials),
-        "results": leaderboard.results_table(study, trials, found),
+        "results": leaderboard.results_table(study, trials, estimated),
         "methods": methods(study, trials),
         "winner": None,
     }
-    if found:
+    if estimated:
         best = leaders[0]
         section["winner"] = {
             "name": str(best),
-            "headline": verdict.headline(study, *found.with_interval),
-            "verdict": [*verdict.verdict(study, best, found), *verdict.cautions(best, trials)],
-            "estimate": verdict.estimate_grid(study, found),
-            "differences": verdict.differences_grid(found),
+            "headline": verdict.headline(study, *estimated.with_interval),
+            "verdict": [*verdict.verdict(study, best, estimated), *verdict.cautions(best, trials)],
+            "estimate": verdict.estimate_grid(study, estimated),
+            "classes": verdict.classes_grid(estimated) if settings.positive is None else None,
+            "differences": verdict.differences_grid(estimated),
             "leaders": leaderboard.searched_table(leaders[:10]),
             "drawing": drawing(best.candidate, len(settings.classes)),
             "search_plots": plots.of_search(study, trials),
@@ -97,7 +106,8 @@ def _private(
     """Every part that can hold an image, a file's name or a path."""
     if not images:
         return {"shared": True, "problems": [], "failures": [], "mistakes": [], "no_mistakes": ""}
-    wrong, excuse = [], ""
+    wrong = []
+    excuse = ""
     try:
         wrong = mistakes(study, trials, device, weights)
     except InputError as error:
@@ -115,12 +125,13 @@ def _side_by_side(
     studies: Sequence[Study], trials: list[list[Trial]], estimates: list[Estimate | None]
 ) -> Grid:
     columns, every_row = [], []
-    for study, own, found in zip(studies, trials, estimates, strict=True):
+    for study, its_trials, estimated in zip(studies, trials, estimates, strict=True):
         column = {"One fixed answer": percent(study.settings.no_skill_f1)}
-        if found:
-            interval = f"{percent(found.low)} to {percent(found.high)}"
-            column["Winner, corrected"] = f"{percent(found.corrected['f1'])} ({interval})"
-        every_row += (rows := leaderboard.paper_rows(own))
+        if estimated:
+            interval = f"{percent(estimated.low)} to {percent(estimated.high)}"
+            column["Winner, corrected"] = f"{percent(estimated.corrected['f1'])} ({interval})"
+        rows = leaderboard.paper_rows(study, its_trials)
+        every_row += rows
         for row in rows:
             name = row.marked_name if row.published else "Winner, raw (optimistic)"
             column[name] = mean_and_sd(row.scores, "f1")

@@ -29,15 +29,19 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
 
     def kind(at: int) -> tuple[str, str]:
         layer = layers[at]
-        role = "new" if not layer.frozen else "fine-tuned" if at in trained else "frozen"
         name = re.sub(r"(\D)(\d)", r"\1 \2", layer.name.split("_")[0]).capitalize()
-        return name, "no weights" if layer.weightless else role
+        if layer.weightless:
+            return name, "no weights"
+        if not layer.frozen:
+            return name, "new"
+        return name, "fine-tuned" if at in trained else "frozen"
 
     boxes = []
     for (title, role), run in groupby(range(len(layers)), kind):
-        own = list(run)
-        shape, block = facts[own[-1]].shape, getattr(layers[own[0]].make, "__name__", "block")
-        counted = sum(not layers[at].name.endswith("_norm") for at in own)
+        positions = list(run)
+        shape = facts[positions[-1]].shape
+        block = getattr(layers[positions[0]].make, "__name__", "block")
+        counted = sum(not layers[at].name.endswith("_norm") for at in positions)
         noun = block if title.startswith(("Stage", "Top")) else "layer"
         boxes.append(
             Box(
@@ -45,7 +49,7 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
                 role,
                 count_of(counted, noun) if counted else "BatchNorm",
                 "×".join(map(str, shape)),
-                sum(facts[at].parameters for at in own),
+                sum(facts[at].parameters for at in positions),
                 50 + 14 * math.log2(shape[-1] if len(shape) > 1 else 1),
             )
         )

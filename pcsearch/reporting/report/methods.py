@@ -1,12 +1,14 @@
 """A methods paragraph, from what a study really ran."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from pcsearch.config.candidate import Backbone, Candidate
 from pcsearch.config.dimensions import Range
 from pcsearch.errors import count_of, listing
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.reporting.leaderboard import state_counts
+from pcsearch.study.rescoring import RescoredStudy
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, winner
 
@@ -18,9 +20,13 @@ def methods(study: Study, trials: Sequence[Trial]) -> str:
         *_data(study),
         *_search(study, trials),
         *_baselines(trials),
-        *(_winner(best, study) if best else ()),
-        f"The seed was {settings.seed}.",
-        *[f"Training ran on {'; '.join(devices)}."] * bool(devices),
+    ]
+    if best:
+        sentences += _winner(best, study)
+    sentences.append(f"The seed was {settings.seed}.")
+    if devices:
+        sentences.append(f"Training ran on {'; '.join(devices)}.")
+    sentences += [
         f"Software: {', '.join(f'{name} {number}' for name, number in settings.versions.items())}.",
         "The data's fingerprint (SHA-256, shortened): "
         f"{', '.join(f'{part} {digest}' for part, digest in settings.fingerprint.items())}.",
@@ -31,17 +37,23 @@ def methods(study: Study, trials: Sequence[Trial]) -> str:
 def _data(study: Study) -> Iterator[str]:
     settings, check = study.settings, study.settings.check
     classes = ", ".join(f"{count} {name}" for name, count in check["classes"].items())
-    yield f"We used {check['images']} {'synthetic ' * settings.synthetic}images ({classes})."
+    images = "synthetic images" if settings.synthetic else "images"
+    yield f"We used {check['images']} {images} ({classes})."
     if check["locked"]:
         yield f"Another {check['locked']} were kept out of the search as a test set."
-    together = "copies of an image in one fold; patients were not known"
-    if check["group_column"]:
+    together = "all copies of an image in one fold"
+    if settings.has_patient_ids:
         together = (
             f"each of {check['groups']} groups (by {check['group_column']}), and all copies of an "
             "image, in one fold"
         )
     kind = "given" if check["own_folds"] else "stratified"
     yield f"They were split into {settings.folds} {kind} folds, with {together}."
+    if not settings.has_patient_ids:
+        yield (
+            "Patients were not known, so the scores are for images that may share a patient with "
+            "the training images."
+        )
 
 
 def _search(study: Study, trials: Sequence[Trial]) -> Iterator[str]:
@@ -50,9 +62,8 @@ def _search(study: Study, trials: Sequence[Trial]) -> Iterator[str]:
         return
     used = {name for trial in searched for name in trial.stored.params}
     ranges = [
-        f"{name.replace('_', ' ')} "
-        + (f"{own.low} to {own.high}" if isinstance(own, Range) else "/".join(map(str, own)))
-        for name, own in settings.searched_space.dimensions(settings.effort).items()
+        f"{name.replace('_', ' ')} {_values_in_words(dimension)}"
+        for name, dimension in settings.searched_space.dimensions(settings.effort).items()
         if name in used
     ]
     blind = sum(trial.blind for trial in searched)
@@ -69,6 +80,8 @@ def _search(study: Study, trials: Sequence[Trial]) -> Iterator[str]:
     if ranges:
         yield f"They varied in {'; '.join(ranges)}."
     yield f"Candidates were ranked by mean {metric_name(settings.positive)} over the folds."
+    if isinstance(study, RescoredStudy):
+        yield f"That metric was chosen after the search, which was guided by {study.searched_for}."
     if settings.objective == "f1+cost":
         yield "The arithmetic of a prediction was a second objective."
     if any(trial.counted and not trial.complete for trial in searched):
@@ -77,23 +90,30 @@ def _search(study: Study, trials: Sequence[Trial]) -> Iterator[str]:
         yield f"The best {finalists} were pre-trained on other images and scored again."
 
 
+def _values_in_words(dimension: list[Any] | Range[Any]) -> str:
+    if isinstance(dimension, Range):
+        return f"{dimension.low} to {dimension.high}"
+    return "/".join(map(str, dimension))
+
+
 def _baselines(trials: Sequence[Trial]) -> Iterator[str]:
-    own = [trial.stored.user_attrs for trial in trials if trial.baseline and trial.complete]
-    if own:
+    systems = [trial.stored.user_attrs for trial in trials if trial.baseline and trial.complete]
+    if systems:
         yield (
-            f"On the same folds we ran {count_of(len(own), 'published system')} "
-            f"({listing(sorted({one['source'] for one in own}))}), of which "
-            f"{sum(one['shortened'] for one in own)} on a shortened schedule and "
-            f"{sum(one['pretrained'] for one in own)} with histopathology pre-training."
+            f"On the same folds we ran {count_of(len(systems), 'published system')} "
+            f"({listing(sorted({one['source'] for one in systems}))}), of which "
+            f"{sum(one['shortened'] for one in systems)} on a shortened schedule and "
+            f"{sum(one['pretrained'] for one in systems)} with histopathology pre-training."
         )
 
 
 def _winner(best: Trial, study: Study) -> Iterator[str]:
     yield f"The winner, {best.candidate.network}, has {best.parameters:,} parameters."
     yield from _recipe(best.candidate)
+    unit = "whole groups" if study.settings.has_patient_ids else "images, each with its copies"
     yield (
         "Its expected score was estimated from the pooled out-of-fold predictions of the complete "
-        "trials by bootstrap bias correction (Tsamardinos et al. 2018), resampling whole groups. "
+        f"trials by bootstrap bias correction (Tsamardinos et al. 2018), resampling {unit}. "
         "The search's gain over the candidates drawn without regard to any score was reduced by "
         "one standard error. The interval is Wilson's, at the sample size that the bootstrap's "
         "variance implies; differences from baselines have paired percentile intervals."

@@ -10,13 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pcsearch.data.checking import load
 from pcsearch.data.reading.pixels import decode
 from pcsearch.data.splits import fold_splits
 from pcsearch.errors import count_of
 from pcsearch.inference.heat import heat_map, overlay
 from pcsearch.reporting.estimate import predictions_of
-from pcsearch.study.resuming import refuse_changed_data
+from pcsearch.study.datasets import study_dataset
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, leaders_of
 from pcsearch.training.engine import Engine, Prefix
@@ -50,15 +49,15 @@ def mistakes(
         return []
     wrong = (predictions_of(study, leaders).argmax(-1) != study.images.labels).sum(0)
     worst = [row for row in np.argsort(-wrong, kind="stable")[:SHOWN] if wrong[row]]
-    dataset = load(settings.data, seed=settings.seed)
-    refuse_changed_data(study, dataset)
+    dataset = study_dataset(study)
     folds, candidate = study.images.folds, leaders[0].candidate
     needed = sorted(set(folds[worst].tolist()))
     logger.info(
         f"Training {count_of(len(needed), 'fold')} of the winner again, for Grad-CAM. "
         "--no-images skips this."
     )
-    engine, found = Engine.start(device, weights or settings.weights), {}
+    engine = Engine.start(device, weights or settings.weights)
+    shown = {}
     for fold in needed:
         trainer = Trainer(engine, candidate, dataset, fold_splits(folds)[fold][0], fold=fold).fit()
         rows = np.array([row for row in worst if folds[row] == fold])
@@ -66,7 +65,7 @@ def mistakes(
             answer, image = int(probabilities.argmax()), dataset.images[row]
             heat = heat_map(trainer.network, Prefix(engine, candidate, [])([image]), answer)
             pixels = decode(image.path, at_least=_SIDE)[0]
-            found[row] = Mistake(
+            shown[row] = Mistake(
                 name=dataset.names[row],
                 label=settings.classes[dataset.labels[row]],
                 wrong_in=f"{wrong[row]} of {len(leaders)}",
@@ -76,7 +75,7 @@ def mistakes(
                 picture=_encoded(pixels),
                 heat=_encoded(overlay(pixels, heat)),
             )
-    return [found[row] for row in worst]
+    return [shown[row] for row in worst]
 
 
 def _encoded(pixels: np.ndarray) -> str:

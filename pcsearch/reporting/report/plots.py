@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -86,9 +87,8 @@ def _points(
 def _history(trials: Sequence[Trial], floor: float) -> Plot:
     complete = [trial for trial in trials if trial.complete and not trial.baseline]
     pruned = [trial for trial in trials if trial.counted and not trial.complete]
-    span, leaders = list(range(len(trials) + 1)), complete[:1]
-    for trial in complete:
-        leaders.append(min(leaders[-1], trial, key=lambda trial: trial.rank))
+    span = list(range(len(trials) + 1))
+    leaders = list(accumulate(complete, lambda best, trial: ranked([best, trial])[0]))
 
     def level(name: str, f1: float, *, group: str, first: bool = True, **line: Any) -> go.Scatter:
         return go.Scatter(
@@ -114,7 +114,7 @@ def _history(trials: Sequence[Trial], floor: float) -> Plot:
         go.Scatter(
             name="Best so far",
             x=[trial.number for trial in complete] + span[-1:],
-            y=[100 * trial.scores.f1 for trial in leaders[1:] + leaders[-1:]],
+            y=[100 * trial.scores.f1 for trial in leaders + leaders[-1:]],
             mode="lines",
             line={"shape": "hv", "color": _GREEN},
         ),
@@ -126,8 +126,10 @@ def _history(trials: Sequence[Trial], floor: float) -> Plot:
             "xanchor": "right",
             "y": 100 * best.scores.f1,
             "yanchor": "bottom",
+            "text": str(best),
+            "showarrow": False,
+            "font": {"color": _ORANGE},
         }
-        | {"text": str(best), "showarrow": False, "font": {"color": _ORANGE}}
         for best in baselines[:1]
     ]
     return Plot(
@@ -147,11 +149,12 @@ def _stages(trials: Sequence[Trial]) -> Plot:
     rows, columns = (sorted({pair[side] for pair in cells}) for side in (0, 1))
     scores: list[list[float | None]] = [[None] * len(columns) for _ in rows]
     notes = []
-    for (row, column), own in cells.items():
-        best, y, x = winner(own), rows.index(row), columns.index(column)
+    for (row, column), cell in cells.items():
+        best = winner(cell)
+        x, y = columns.index(column), rows.index(row)
         scores[y][x] = 100 * best.scores.f1 if best else None
         text = f"<b>{scores[y][x]:.1f}</b>" if best else "all pruned"
-        notes.append({"x": x, "y": y, "text": f"{text}<br>of {len(own)}", "showarrow": False})
+        notes.append({"x": x, "y": y, "text": f"{text}<br>of {len(cell)}", "showarrow": False})
     heat = go.Heatmap(
         z=scores,
         x=columns,
@@ -187,11 +190,11 @@ def _against(title: str, x: Callable[[Trial], float], trials: Sequence[Trial]) -
 
 
 def _importances(study: Study, trials: Sequence[Trial]) -> list[Plot]:
-    found = dict(list(importances(study, trials).items())[:_MOST_BARS])
-    bars = go.Bar(x=list(found.values()), y=list(found), orientation="h", marker_color=_BLUE)
+    shares = dict(list(importances(study, trials).items())[:_MOST_BARS])
+    bars = go.Bar(x=list(shares.values()), y=list(shares), orientation="h", marker_color=_BLUE)
     figure = _figure([bars], "Share of importance", "", yaxis_autorange="reversed", yaxis_dtick=1)
     caption = "From the searched trials alone, by Optuna's default evaluator."
-    return [Plot("What mattered", caption, figure)] if found else []
+    return [Plot("What mattered", caption, figure)] if shares else []
 
 
 def _confusion(labels: np.ndarray, probabilities: np.ndarray, classes: list[str]) -> Plot:

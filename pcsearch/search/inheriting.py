@@ -1,0 +1,131 @@
+"""`--start-from`: what a new study takes over from an earlier one."""
+
+import logging
+from dataclasses import dataclass
+
+from pcsearch.config.dimensions import Range
+from pcsearch.config.space import Params
+from pcsearch.data.dataset import Dataset
+from pcsearch.data.ids import id_key
+from pcsearch.data.source import Lock
+from pcsearch.errors import InputError, listing
+from pcsearch.study.locations import StudyLocation
+from pcsearch.study.rescoring import TEST_SCORES
+from pcsearch.study.settings import Settings
+from pcsearch.study.storage import Study
+from pcsearch.study.trials import Trial, ranked
+
+INHERITED = 5
+logger = logging.getLogger("pcsearch")
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """`lock` holds the earlier study's test set, and all that it or its own forebears searched."""
+
+    study: Study
+    best: list[Trial]
+    lock: Lock
+
+    @classmethod
+    def of(cls, study: Study) -> "Inheritance":
+        best = ranked(trial for trial in study.trials() if trial.searched)[:INHERITED]
+        if not best:
+            raise InputError(
+                f"--start-from: no searched trial of {study.name!r} has finished, so there is "
+                "nothing to start from. Drop it."
+            )
+        searched = Lock(searched=tuple(study.images.digests))
+        lock = _joined(searched, study.settings.data.lock, study.settings.history)
+        if TEST_SCORES in study.outcomes():
+            # Whoever chooses trials now has seen the test set's score.
+            lock = Lock(
+                searched=lock.searched + lock.locked,
+                searched_groups=lock.searched_groups + lock.locked_groups,
+            )
+        return cls(study, best, lock)
+
+    def check_test_set(self, dataset: Dataset) -> None:
+        unknown_test_set = self.study.settings.data.lock is None
+        if dataset.lock and unknown_test_set and TEST_SCORES in self.study.outcomes():
+            raise InputError(
+                f"The test set of {self.study.name!r} has been unlocked, and it did not record "
+                "which images those were, so no test set here is sure to be fresh. Drop "
+                "--start-from, and search on images of its own."
+            )
+
+    def points(self, settings: Settings) -> list[Params]:
+        """Those that the new study can try. Each that it cannot try whole is named."""
+        dimensions = settings.searched_space.dimensions(settings.effort)
+        points, changes = [], []
+        for trial in self.best:
+            point = _point(self.study, trial)
+            lacking = [
+                f"{name} {value}"
+                for name, value in point.items()
+                if name in dimensions and not _offers(dimensions[name], value)
+            ]
+            if not _offers(dimensions["network"], point["network"]):
+                changes.append(f"{trial} is left out: the space lacks its network")
+                continue
+            if lacking:
+                changes.append(f"{trial} gets other values for {listing(lacking)}")
+            points.append(point)
+        if not points:
+            raise InputError(
+                f"--start-from: this space has none of the networks of the best trials of "
+                f"{self.study.name!r}. Drop --space to keep that study's own, or drop --start-from."
+            )
+        if changes:
+            logger.warning(
+                f"This space, at {settings.effort} effort, cannot hold all the best trials of "
+                f"{self.study.name!r}:\n    " + "\n    ".join(changes)
+            )
+        return points
+
+
+def history_after(dataset: Dataset, inheritance: Inheritance | None) -> Lock:
+    """What a new study stores for those that will start from it, beside its own images."""
+    patients = Lock(searched_groups=tuple(id_key(name) for name in dataset.group_names if name))
+    return _joined(patients, inheritance.lock if inheritance else None)
+
+
+def refuse_other_origin(study: Study, start_from: str, location: StudyLocation) -> None:
+    """A study that exists may name the one that it did start from, and no other."""
+    settings = study.settings
+    if settings.start_from == start_from:
+        return
+    if settings.start_from is None and settings.inherited and start_from != study.name:
+        # It stored the trials that it took, and not whose they were.
+        earlier = location.open(start_from)
+        points = [_point(earlier, trial) for trial in earlier.trials() if trial.searched]
+        if all(point in points for point in settings.inherited):
+            return
+    raise InputError(
+        f"The study {study.name!r} exists already, and was not started from {start_from!r}. "
+        "Drop --start-from to resume it, or name a new study with --study NAME."
+    )
+
+
+def _point(study: Study, trial: Trial) -> Params:
+    settings = study.settings
+    return settings.searched_space.fixed_values(settings.effort) | trial.stored.params
+
+
+def _offers(dimension: list[object] | Range, value: object) -> bool:
+    if not isinstance(dimension, Range):
+        return value in dimension
+    if not isinstance(value, int | float) or not dimension.low <= value <= dimension.high:
+        return False
+    steps = (value - dimension.low) / dimension.step if dimension.step else 0
+    return abs(steps - round(steps)) < 1e-8
+
+
+def _joined(*locks: Lock | None) -> Lock:
+    present = [lock for lock in locks if lock]
+    return Lock(
+        **{
+            side: tuple(sorted({item for lock in present for item in getattr(lock, side)}))
+            for side in Lock.model_fields
+        }
+    )

@@ -1,0 +1,126 @@
+"""A study's images, read again, with the folds, test set and disease class that it stored."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pcsearch.data.checking import check
+from pcsearch.data.dataset import Dataset
+from pcsearch.data.source import Data, Lock
+from pcsearch.errors import InputError, count_of, listing
+from pcsearch.study.resuming import start_another
+from pcsearch.study.storage import INNER_MARK, Study
+
+
+def study_dataset(study: Study, source: Data | None = None) -> Dataset:
+    """`source` says where the images are now, if not where the study last found them."""
+    settings = study.settings
+    source = source or settings.data
+    if settings.outer_fold is not None:
+        outer = Study(study.database, study.key.rpartition(INNER_MARK)[0], study.folder)
+        whole = study_dataset(outer, source)
+        return as_stored(study, whole.without_fold(settings.outer_fold, settings.seed))
+    if source.test_fraction and source.lock is None:
+        source = source.changed(lock=_lock_around_searched(study, source))
+    # No folds are drawn. The user's own are read, to see that they have not changed.
+    own_folds = settings.check["own_folds"]
+    dataset = check(source, purpose="cross-validate" if own_folds else "train")
+    if dataset.problems.errors:
+        dataset.problems.report()
+    if own_folds and not _differences(study, dataset) and not _same_folds(study, dataset):
+        raise _changed_data(study, dataset, ["folds"])
+    return as_stored(study, dataset).require_usable()
+
+
+def as_stored(study: Study, dataset: Dataset) -> Dataset:
+    """Refuses other images or labels, and patients who turn out to be in several folds."""
+    if differences := _differences(study, dataset):
+        raise _changed_data(study, dataset, differences)
+    _refuse_split_patients(study, dataset)
+    return replace(
+        dataset,
+        classes=study.settings.classes,
+        positive=study.settings.positive,
+        groups=study.images.groups,
+        folds=study.images.folds,
+        own_folds=study.settings.check["own_folds"],
+    )
+
+
+def _lock_around_searched(study: Study, source: Data) -> Lock:
+    """For a study that stored no lock: its test set is every image that it did not search."""
+    everything = check(source.changed(test_fraction=None), purpose="train")
+    searched = set(study.images.digests)
+    others = [image.digest for image in everything.images if image.digest not in searched]
+    locked = study.settings.check["locked"]
+    if len(others) != locked and not everything.problems.errors:
+        raise InputError(
+            f"The study {study.name!r} locked {locked} images away, and the data now has "
+            f"{len(others)} that it did not search. Restore the data and its options. "
+            f"{start_another(study)}"
+        )
+    return Lock(locked=tuple(sorted(others)), searched=tuple(sorted(searched)))
+
+
+def _differences(study: Study, dataset: Dataset) -> list[str]:
+    now, then = dataset.fingerprint(), study.settings.fingerprint
+    return [part for part in ("images", "labels") if now[part] != then[part]]
+
+
+def _same_folds(study: Study, dataset: Dataset) -> bool:
+    return dataset.folds is not None and np.array_equal(dataset.folds, study.images.folds)
+
+
+def _refuse_split_patients(study: Study, dataset: Dataset) -> None:
+    groups_and_folds = np.unique(np.c_[dataset.groups, study.images.folds], axis=0)
+    split_groups = np.flatnonzero(np.bincount(groups_and_folds[:, 0]) > 1)
+    if not len(split_groups):
+        return
+    example = [dataset.names[row] for row in np.flatnonzero(dataset.groups == split_groups[0])]
+    earlier_column = study.settings.check["group_column"]
+    message = (
+        f"The folds of the study {study.name!r} split {count_of(len(split_groups), 'group')} by "
+        f"{dataset.group_column or 'copies'}, such as {listing(example, 4)}, so its scores are too "
+        "high. "
+    )
+    if dataset.group_column != earlier_column:
+        message += f"If those are not patients, resume it with --group {earlier_column or 'none'}. "
+    else:
+        message += "If the groups were changed by mistake, restore them. "
+    raise InputError(message + start_another(study))
+
+
+def _changed_data(study: Study, dataset: Dataset, parts: list[str]) -> InputError:
+    lines = [
+        f"The data differs from that of the study {study.name!r} in its {listing(parts)}.",
+        f"The study has: {study.settings.description}",
+        f"Found now: {dataset}",
+        *_changed_images(study, dataset),
+    ]
+    mend = f"Restore the data and its options. {start_another(study)}"
+    return InputError("\n  ".join(lines) + f"\n{mend}")
+
+
+def _changed_images(study: Study, dataset: Dataset) -> Iterator[str]:
+    stored = study.images
+    stored_rows = {name: row for row, name in enumerate(stored.names)}
+    changes: dict[str, list[str]] = {"New": [], "Other pixels": [], "Another label": []}
+    changes["Gone"] = sorted(stored_rows.keys() - set(dataset.names))
+    moved = []
+    for row, name in enumerate(dataset.names):
+        if name not in stored_rows:
+            changes["New"].append(name)
+            continue
+        stored_row = stored_rows[name]
+        if stored.digests[stored_row] != dataset.images[row].digest:
+            changes["Other pixels"].append(name)
+        stored_label = study.settings.classes[stored.labels[stored_row]]
+        if stored_label.casefold() != dataset.classes[dataset.labels[row]].casefold():
+            changes["Another label"].append(name)
+        if dataset.folds is not None and stored.folds[stored_row] != dataset.folds[row]:
+            moved.append(name)
+    # Any of those moves many images to other folds, which would only bury the cause.
+    if not any(changes.values()):
+        changes["Another fold"] = moved
+    yield from (f"{change}: {listing(names)}" for change, names in changes.items() if names)

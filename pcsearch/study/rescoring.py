@@ -1,0 +1,85 @@
+"""Scoring a study's stored predictions again: by class, or for a disease class named afterwards."""
+
+from dataclasses import replace
+from typing import Any
+
+from pcsearch.data.checking import positive_class
+from pcsearch.data.problems import Problems
+from pcsearch.evaluation.held_out import HeldOut
+from pcsearch.evaluation.metrics import class_key, metric_name, no_skill_f1, score
+from pcsearch.evaluation.scores import Scores
+from pcsearch.study.storage import Study
+from pcsearch.study.trials import Trial
+
+TEST_SCORES = "test"
+TEST_ANSWERS = "test answers"
+
+
+class RescoredStudy(Study):
+    """For reading only: its trials are scored, and so ranked, for another disease class."""
+
+    def __init__(self, study: Study, positive: str | None) -> None:
+        super().__init__(study.database, study.key, study.folder)
+        self.searched_for = metric_name(self.settings.positive)
+        data = self.settings.data.changed(positive=positive or "none")
+        self.settings = self.settings.changed(positive=positive, data=data)
+        images = self.images
+        fold_labels = [images.labels[images.folds == fold] for fold in range(self.settings.folds)]
+        floor = no_skill_f1(fold_labels, positive=self.settings.positive_index)
+        self.settings = self.settings.changed(no_skill_f1=floor)
+        self._rescored: dict[Trial, Trial] = {}
+
+    def trials(self, *, refresh: bool = True) -> list[Trial]:
+        stored = super().trials(refresh=refresh)
+        for trial in stored:
+            if trial not in self._rescored:
+                self._rescored[trial] = replace(trial, scores=_scored_again(self, trial.scores))
+        return [self._rescored[trial] for trial in stored]
+
+
+def with_positive(study: Study, positive: str | None) -> Study:
+    """The study as it reads with this disease class. Nothing that is stored changes."""
+    if positive is None:
+        return study
+    problems = Problems()
+    source = study.settings.data.changed(positive=positive)
+    named = positive_class(study.settings.classes, source, problems)
+    problems.report()
+    return study if named == study.settings.positive else RescoredStudy(study, named)
+
+
+def rescoring_note(study: Study) -> str | None:
+    if not isinstance(study, RescoredStudy):
+        return None
+    return (
+        f"The search was guided by {study.searched_for}. Its trials are ranked again here, by "
+        f"{metric_name(study.settings.positive)}, so the winner may be another."
+    )
+
+
+def with_classes(study: Study, trial: Trial) -> Trial:
+    """The trial with each class's own figures, which older studies did not store."""
+    scores = trial.scores
+    if any(class_key("recall", 0) not in fold.metrics for fold in scores):
+        scores = _scored_again(study, scores)
+    return replace(trial, scores=Scores(scores, study.settings.classes))
+
+
+def unlocked_scores(study: Study) -> dict[str, Any] | None:
+    """None until the test set is unlocked."""
+    outcomes = study.outcomes()
+    scores = outcomes.get(TEST_SCORES)
+    if scores is None or TEST_ANSWERS not in outcomes:
+        return scores
+    return scores | HeldOut(**outcomes[TEST_ANSWERS]).scores(study.settings.positive)
+
+
+def _scored_again(study: Study, scores: Scores) -> Scores:
+    images, positive = study.images, study.settings.positive_index
+    again = Scores()
+    for result in scores:
+        labels = images.labels[images.folds == result.fold]
+        again.append(
+            replace(result, metrics=score(labels, result.probabilities, positive=positive))
+        )
+    return again
