@@ -127,7 +127,10 @@ class Opening:
         return study, dataset
 
     def _resumed_settings(self, study: Study) -> Settings:
-        settings = study.settings.changed(data=stored_source(self.dataset), weights=self.weights)
+        data = stored_source(self.dataset).changed(
+            lock=study.settings.data.lock or self.dataset.lock
+        )
+        settings = study.settings.changed(data=data, weights=self.weights)
         selection = self.request.baselines
         if selection is None:
             return settings
@@ -156,7 +159,7 @@ def with_default_path(data: Data, location: StudyLocation, start_from: str | Non
     if "path" in data.model_fields_set or data.path.exists():
         return data
     if start_from:
-        return location.open(start_from).settings.data.changed(**data.given(), lock=None)
+        return location.open(start_from).settings.data.changed(**data.given())
     return demo_data(location.root / "_demo").changed(**data.given())
 
 

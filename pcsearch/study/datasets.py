@@ -9,7 +9,7 @@ from pcsearch.data.checking import check
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.source import Data, Lock
 from pcsearch.errors import InputError, count_of, listing
-from pcsearch.study.resuming import start_another
+from pcsearch.study.resuming import conflict, start_another
 from pcsearch.study.storage import INNER_MARK, Study
 
 
@@ -30,7 +30,12 @@ def study_dataset(study: Study, source: Data | None = None) -> Dataset:
         dataset.problems.report()
     if own_folds and not _differences(study, dataset) and not _same_folds(study, dataset):
         raise _changed_data(study, dataset, ["folds"])
-    return as_stored(study, dataset).require_usable()
+    stored = as_stored(study, dataset)
+    stored_column = settings.check["group_column"]
+    regrouped = source.group != settings.data.group and dataset.group_column != stored_column
+    if regrouped and len(_split_groups(stored.groups, dataset.groups)):
+        raise conflict(study, "group", stored_column or "none")
+    return stored.require_usable()
 
 
 def as_stored(study: Study, dataset: Dataset) -> Dataset:
@@ -72,9 +77,15 @@ def _same_folds(study: Study, dataset: Dataset) -> bool:
     return dataset.folds is not None and np.array_equal(dataset.folds, study.images.folds)
 
 
+def _split_groups(groups: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The groups whose images lie in more than one part. Both arrays are (images,)."""
+    distinct_pairs = np.unique(np.c_[groups, parts], axis=0)
+    parts_of_each_group = np.bincount(distinct_pairs[:, 0])
+    return np.flatnonzero(parts_of_each_group > 1)
+
+
 def _refuse_split_patients(study: Study, dataset: Dataset) -> None:
-    groups_and_folds = np.unique(np.c_[dataset.groups, study.images.folds], axis=0)
-    split_groups = np.flatnonzero(np.bincount(groups_and_folds[:, 0]) > 1)
+    split_groups = _split_groups(dataset.groups, study.images.folds)
     if not len(split_groups):
         return
     example = [dataset.names[row] for row in np.flatnonzero(dataset.groups == split_groups[0])]
@@ -98,6 +109,8 @@ def _changed_data(study: Study, dataset: Dataset, parts: list[str]) -> InputErro
         f"Found now: {dataset}",
         *_changed_images(study, dataset),
     ]
+    if study.settings.history is None:
+        lines.append("An earlier pcsearch began this study, and may have read the files otherwise.")
     mend = f"Restore the data and its options. {start_another(study)}"
     return InputError("\n  ".join(lines) + f"\n{mend}")
 

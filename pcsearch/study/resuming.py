@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from pcsearch.config.documents import Value
-from pcsearch.data.reading.columns import column_key
 from pcsearch.data.source import Data, folded
 from pcsearch.errors import InputError, listing
 from pcsearch.study.storage import Study
@@ -29,10 +28,6 @@ def refuse_other_splits(study: Study, source: Data) -> None:
         raise conflict(study, "test_fraction", settings.data.test_fraction or "none")
     if source.fold_column and not settings.check["own_folds"]:
         raise conflict(study, "fold_column", "none")
-    # Where the study found no column, naming none only confirms that.
-    groups = [settings.data.group, settings.check["group_column"] or "none"]
-    if source.group and column_key(source.group) not in [column_key(g) for g in groups if g]:
-        raise conflict(study, "group", groups[1])
     if source.positive and folded(source.positive) != folded(settings.positive or "none"):
         raise InputError(
             f"The study {study.name!r} was searched with another --positive "

@@ -11,7 +11,7 @@ import pytest
 import pcsearch
 from pcsearch import Data, InputError
 from pcsearch.study.datasets import study_dataset
-from tests.helpers import TINY_SPACE, write_images
+from tests.helpers import TINY_SPACE, save, tissue, write_images
 
 
 @pytest.fixture
@@ -131,3 +131,16 @@ def test_patients_found_later_stop_a_study_only_if_its_folds_split_them(run, ima
     with pytest.raises(InputError, match=r"split \d+ groups by patient.*--group none"):
         run("mine")
     assert run("mine", Data(group="none")).best() and run("mine").best()
+
+
+def test_a_test_set_that_was_picked_over_is_not_unlocked(run, space):
+    write_images("data/train", count=12)
+    write_images("data/test", count=8, first=100)
+    for table in Path("data").rglob("labels.csv"):
+        table.unlink()
+    run("mine", halves("data"), space=space)
+    save("data/test/normal/100.png", tissue(999))
+    with pytest.raises(InputError, match="no longer the 8 images"):
+        pcsearch.unlock(run("mine"))
+    save("data/test/normal/100.png", tissue(100))
+    assert pcsearch.unlock(run("mine"))["images"] == 8

@@ -106,6 +106,8 @@ def test_conflicting_options_and_changed_data_are_refused_and_moved_data_is_not(
         run(moved, study="mine")
     with pytest.raises(InputError, match=r"another --folds \(5\)"):
         run(Data(path=images, folds=3), study="mine")
+    with pytest.raises(InputError, match=r"another --group \(patient\)"):
+        run(Data(path=images, group="none"), study="mine")
     Path("edited.yaml").write_text(TINY_SPACE.replace("dense_layers: [1, 2]", "dense_layers: 1"))
     with pytest.raises(InputError, match=r"they differ in stage3\.dense_layers"):
         run(study="mine", space="edited.yaml")
