@@ -208,12 +208,17 @@ def _needs_libtiff(page: TiffPage) -> bool:
         return True
     if page.photometric != PHOTOMETRIC.YCBCR or _is_ordinary_jpeg(page):
         return False
-    return page.is_subsampled
+    # Two conversions round differently, and saved studies know these files by libtiff's pixels.
+    return page.is_subsampled or (page.compression != COMPRESSION.NONE and _suits_libtiff(page))
+
+
+def _suits_libtiff(page: TiffPage) -> bool:
+    """Asked for RGB, libtiff answers with black where it lacks a codec."""
+    return not page.is_subifd and page.dtype == np.uint8 and page.compression in _LIBTIFF_CODECS
 
 
 def _libtiff_rgb(page: TiffPage) -> np.ndarray:
-    # Asked for RGB, libtiff answers with black where it lacks a codec.
-    if page.is_subifd or page.dtype != np.uint8 or page.compression not in _LIBTIFF_CODECS:
+    if not _suits_libtiff(page):
         raise UnreadableImageError(f"its kind of YCbCr colour is not supported; {EXPORT_ADVICE}")
     _require_decodable(page)
     _require_whole(page)
