@@ -15,5 +15,5 @@ def importances(study: Study, trials: Sequence[Trial]) -> dict[str, float]:
         return {}
     distributions = study.settings.searched_space.distributions(study.settings.effort)
     with warnings.catch_warnings(action="ignore"):
-        found = optuna.importance.get_param_importances(searched_study(trials, distributions))
-    return {name: float(share) for name, share in found.items()}
+        shares = optuna.importance.get_param_importances(searched_study(trials, distributions))
+    return {name: float(share) for name, share in shares.items()}

@@ -31,6 +31,7 @@ from pcsearch.evaluation.metrics import metric_name
 from pcsearch.evaluation.scores import FoldResult, Scores
 from pcsearch.study.claims import ClaimLostError, Claims
 from pcsearch.study.database import Database
+from pcsearch.study.renaming import prevent_renaming, require_not_renamed
 from pcsearch.study.schema import FOLDS, IMAGES, STUDIES, TABLES
 from pcsearch.study.settings import Settings
 from pcsearch.study.trials import CANDIDATE_KEY, SLOT_KEY, Trial, directions, winner
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 INNER_MARK = "/without-fold-"
 _OUTCOME_KEY = "pcsearch:outcome:"
+_CONSTRAINT_LIST_KEY = "constraints"
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,15 @@ class Study:
     """`key` is its name in the database. `folder` takes the files that go with it."""
 
     def __init__(self, database: Database, key: str, folder: Path) -> None:
-        self.database, self.key, self.folder, self.name = database, key, folder, folder.name
+        self.database = database
+        self.key = key
+        self.folder = folder
+        self.name = folder.name
         (row,) = database.execute(STUDIES.select().where(STUDIES.c.study == key))
         self.settings = Settings.parse(row.settings, origin=f"The study {self.name!r}")
-        self._distributions = {k: json_to_distribution(v) for k, v in row.distributions.items()}
+        self._distributions = {
+            name: json_to_distribution(text) for name, text in row.distributions.items()
+        }
         self.id = database.attempt(lambda: database.optuna.get_study_id_from_name(key))
         # This wrapper reads a finished trial only once.
         self._reader = optuna.storages.get_storage(database.optuna)
@@ -85,8 +92,14 @@ class Study:
     ) -> "Study":
         """If another worker was first, its study is returned: check that it is the one meant."""
         assert dataset.folds is not None
-        encoded = {name: distribution_to_json(d) for name, d in distributions.items()}
-        own = {"study": key, "settings": settings.model_dump(mode="json"), "distributions": encoded}
+        study_row = {
+            "study": key,
+            "settings": settings.model_dump(mode="json"),
+            "distributions": {
+                name: distribution_to_json(distribution)
+                for name, distribution in distributions.items()
+            },
+        }
         images = [
             {
                 "study": key,
@@ -106,7 +119,7 @@ class Study:
             if pending:
                 for table in TABLES.sorted_tables:  # left by a study that the dashboard deleted
                     connection.execute(table.delete().where(table.c.study == key))
-                connection.execute(STUDIES.insert(), own)
+                connection.execute(STUDIES.insert(), study_row)
                 connection.execute(IMAGES.insert(), images)
                 pending = False
 
@@ -117,6 +130,8 @@ class Study:
                 storage.create_new_study(directions(settings.objective), key)
 
         database.create_tables()
+        require_not_renamed(database, key)
+        prevent_renaming(database)
         database.attempt(create)
         if key not in database.names():
             raise InputError(f"{database} has another program's study {key!r}. Pass --study NAME.")
@@ -125,7 +140,8 @@ class Study:
         return study
 
     def _label_for_dashboard(self) -> None:
-        study, settings = self.to_optuna(), self.settings
+        study = self.to_optuna()
+        settings = self.settings
         names = [metric_name(settings.positive), "GFLOP an image"]
         with warnings.catch_warnings(action="ignore"):
             study.set_metric_names(names[: len(study.directions)])
@@ -185,8 +201,12 @@ class Study:
 
     def outcomes(self) -> dict[str, Any]:
         """Results that belong to no trial: those of nested folds and of the locked test set."""
-        found = self.database.attempt(lambda: self._reader.get_study_system_attrs(self.id))
-        return {k.removeprefix(_OUTCOME_KEY): v for k, v in found.items() if _OUTCOME_KEY in k}
+        attributes = self.database.attempt(lambda: self._reader.get_study_system_attrs(self.id))
+        return {
+            key.removeprefix(_OUTCOME_KEY): outcome
+            for key, outcome in attributes.items()
+            if key.startswith(_OUTCOME_KEY)
+        }
 
     def record(self, name: str, outcome: dict[str, Any]) -> None:
         key = _OUTCOME_KEY + name
@@ -207,9 +227,11 @@ class Study:
                 name: _holding(self._distributions[name], shown[name]) for name in shown
             },
             user_attrs={"network": str(candidate.network), **attributes},
-            system_attrs={CANDIDATE_KEY: candidate.model_dump(mode="json"), SLOT_KEY: slot},
-            # Optuna's `best_trial` passes over trials that break a constraint.
-            constraints={"baseline": float("baseline" in attributes)},
+            system_attrs={
+                CANDIDATE_KEY: candidate.model_dump(mode="json"),
+                SLOT_KEY: slot,
+                **_constraint("baseline", broken="baseline" in attributes),
+            },
         )
         template.datetime_start = datetime.now()
 
@@ -225,12 +247,16 @@ class Study:
 
     def set_candidate(self, claims: Claims, trial: Trial, candidate: Candidate) -> Trial:
         content = candidate.model_dump(mode="json")
-        self._write(claims, lambda s: s.set_trial_system_attr(trial.id, CANDIDATE_KEY, content))
+        trial_id = self._id_of(trial)
+        self._write(
+            claims, lambda storage: storage.set_trial_system_attr(trial_id, CANDIDATE_KEY, content)
+        )
         return self.trials()[trial.number]
 
     def add_fold(self, claims: Claims, trial: Trial, result: FoldResult) -> Trial:
         key = {"study": self.key, "trial": trial.number, "fold": result.fold}
         row = vars(result) | key | {"probabilities": result.probabilities.tolist()}
+        trial_id = self._id_of(trial)
         longer = replace(trial, scores=Scores([*trial.scores, result]))
 
         def insert(connection: sql.Connection) -> None:
@@ -238,31 +264,35 @@ class Study:
             connection.execute(FOLDS.delete().filter_by(**key))
             connection.execute(FOLDS.insert(), row)
 
-        self._write(
-            claims,
-            lambda s: s.set_trial_intermediate_value(trial.id, result.fold, longer.scores.f1),
-            insert,
-        )
+        def report(storage: RDBStorage) -> None:
+            storage.set_trial_intermediate_value(trial_id, result.fold, longer.scores.f1)
+
+        self._write(claims, report, insert)
         self._trials[trial.number] = longer
         return longer
 
     def finish_trial(
         self, claims: Claims, trial: Trial, state: TrialState, *, failure: str | None = None
     ) -> Trial:
+        trial_id = self._id_of(trial)
+
         def finish(storage: RDBStorage) -> None:
             if failure:
-                storage.set_trial_user_attr(trial.id, "failure", failure)
+                storage.set_trial_user_attr(trial_id, "failure", failure)
             elif not trial.scores.skilled:
-                marked = optuna.trial.create_trial(value=0, constraints={"no_skill": 1})
-                for key, value in marked.system_attrs.items():
-                    storage.set_trial_system_attr(trial.id, key, value)
+                for key, value in _constraint("no_skill", broken=True).items():
+                    storage.set_trial_system_attr(trial_id, key, value)
             rounded = [round(f1, 4) for f1 in trial.scores.fold_f1]
-            storage.set_trial_user_attr(trial.id, "fold_f1", rounded)
+            storage.set_trial_user_attr(trial_id, "fold_f1", rounded)
             values = None if failure else trial.values(self.settings.objective)
-            storage.set_trial_state_values(trial.id, state, values)
+            storage.set_trial_state_values(trial_id, state, values)
 
         self._write(claims, finish)
         return self.trials()[trial.number]
+
+    def _id_of(self, trial: Trial) -> int:
+        find = self._reader.get_trial_id_from_study_id_trial_number
+        return self.database.attempt(lambda: find(self.id, trial.number))
 
     def _write(
         self,
@@ -285,9 +315,22 @@ class Study:
             raise ClaimLostError from None
 
 
+def _constraint(name: str, *, broken: bool) -> dict[str, Any]:
+    """A trial's system attributes. Optuna's `best_trial` passes over those that break one."""
+    value = float(broken)
+    named = optuna.trial.create_trial(value=0, constraints={name: value}).system_attrs
+    # optuna-dashboard reads only the older form, a list without names.
+    return named | {_CONSTRAINT_LIST_KEY: [value]}
+
+
 def _holding(distribution: BaseDistribution, value: Any) -> BaseDistribution:
     """A baseline's value may lie outside the searched range, which Optuna would refuse."""
-    if isinstance(distribution, FloatDistribution) and not distribution._contains(value):
-        low, high = min(distribution.low, value), max(distribution.high, value)
+    if not isinstance(distribution, FloatDistribution):
+        return distribution
+    try:
+        optuna.trial.create_trial(value=0, params={"": value}, distributions={"": distribution})
+    except ValueError:
+        low = min(distribution.low, value)
+        high = max(distribution.high, value)
         return FloatDistribution(low, high, log=distribution.log)
     return distribution
