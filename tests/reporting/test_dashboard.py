@@ -157,6 +157,7 @@ def test_our_dashboard_changes_nothing_but_notes(old):
             send("POST", f"{url}/api/trials/1/user-attrs", user_attrs={"baseline": "mine"}),
         }
         assert statuses == {403} and dump(old) == before
+        assert [trial["number"] for trial in get(f"{url}/api/studies/1")["best_trials"]] == [1]
         assert send("PUT", f"{url}/api/studies/1/note", version=1, body="Promising") == 204
         assert get(f"{url}/api/studies/1")["note"]["body"] == "Promising"
         assert send("GET", f"{url}/api/studies/7") == 404
@@ -212,10 +213,9 @@ def test_what_a_browser_shows_with_a_baseline_in_the_lead(new, page):
         for text in (network, "LeNet-SE (baseline)"):
             cell = table.get_by_text(text, exact=True).first.bounding_box()
             assert cell["x"] + cell["width"] < page.viewport_size["width"] / 2
-        lines_drawn = set(page.evaluate(LINES))
-        assert lines_drawn >= complete
+        assert set(page.evaluate(LINES)) >= complete
         page.get_by_label("Include Infeasible trials").uncheck()
-        feasible = lines_drawn - out_of_the_running(new)
+        feasible = complete - out_of_the_running(new)
         page.wait_for_function(f"() => {LINES}.length == {len(feasible)}")
         assert set(page.evaluate(LINES)) == feasible
 
