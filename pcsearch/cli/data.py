@@ -39,12 +39,15 @@ def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
     def counted(counts: dict[str, int]) -> str:
         return listing(f"{name} ({count})" for name, count in counts.items()) or "not given"
 
-    found = dataset.summary()
+    summary = dataset.summary()
     yield str(dataset)
+    yield dataset.account()
+    if len(dataset.classes) == 2:
+        yield dataset.disease()
     yield f"Metric: {metric_name(dataset.positive)}"
-    yield f"Magnifications: {counted(found['magnifications'])}"
-    yield f"Sizes: {counted(found['sizes'])}"
-    yield f"Images that have a copy, and share a fold with it: {found['copies']}"
+    yield f"Magnifications: {counted(summary['magnifications'])}"
+    yield f"Sizes: {counted(summary['sizes'])}"
+    yield f"Images that have a copy, and share a fold with it: {summary['copies']}"
     if dataset.folds is not None:
         folds = range(dataset.folds.max() + 1)
         rows = [
@@ -54,5 +57,5 @@ def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
         yield from ("", *Grid(["Class", *(f">Fold {f}" for f in folds)], rows).for_terminal(), "")
     yield from (f"Error: {message}" for message in dataset.problems.errors)
     yield from (f"Warning: {message}" for message in dataset.problems.warnings)
-    if not found["problems"]:
+    if not summary["problems"]:
         yield "No problem found."

@@ -1,13 +1,16 @@
 """Options that several commands share."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
+from pcsearch.data.conditions import Condition, as_where, parse_condition
 from pcsearch.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +45,12 @@ Pretrained = Annotated[
 ]
 ModelFolder = Annotated[Path, Argument(help="A folder that `pcsearch train` wrote.")]
 Images = Annotated[Path, Argument(help="An image, a folder of images, or a table of them.")]
+ImageColumn = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help="A table's column of images. [default: the one that names files]"
+    ),
+]
 SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", help="Go on without files that cannot be read.")
 ]
@@ -52,11 +61,28 @@ SamePatients = Annotated[
 DATA_HELP = "Class folders, a table of images, or a folder with a labels.csv."
 
 
+class Command(TyperCommand):
+    """Refuses a repeated option that takes one value, of which Typer would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        in_order = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for option, count in Counter(in_order).items():
+            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise InputError(
+                    f"{option.opts[0]} is given {count} times, and takes one value. Give it once."
+                )
+        return super().parse_args(ctx, args)
+
+
 def _data_options(
     where: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=VALUE", help="Rows to keep. Repeatable. [default: all]"),
+        Option(
+            metavar="CONDITION",
+            help="Rows to keep, as in site=A, 'site!=B' or 'grade>=2'. Repeatable. [default: all]",
+        ),
     ] = None,
+    image_column: ImageColumn = None,
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="The column to predict. [default: label]")
     ] = None,
@@ -79,7 +105,8 @@ def _data_options(
         int | None, Option(min=2, max=100, help="The number of folds. [default: 5]")
     ] = None,
     fold_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="Your own folds. [default: a fold column]")
+        str | None,
+        Option(metavar="COLUMN|none", help="Your own folds. [default: a fold column or folders]"),
     ] = None,
     test_fraction: Annotated[
         float | None,
@@ -96,18 +123,18 @@ def _data_options(
 def takes_data(command: Callable[..., None]) -> Callable[..., None]:
     """Add the data options to a command, whose `data` then arrives as a `Data`."""
     shared = inspect.signature(_data_options).parameters
-    own = dict(inspect.signature(command).parameters)
-    required = own["data"].default is inspect.Parameter.empty
+    declared = dict(inspect.signature(command).parameters)
+    required = declared["data"].default is inspect.Parameter.empty
     path = Annotated[Path, Option(help=DATA_HELP)]
     optional_path = Annotated[Path | None, Option(help=f"{DATA_HELP} [default: ./data, or a demo]")]
-    own["data"] = own["data"].replace(annotation=path if required else optional_path)
+    declared["data"] = declared["data"].replace(annotation=path if required else optional_path)
 
     @wraps(command)
     def with_data(**arguments: Any) -> None:
         options = {name: arguments.pop(name) for name in shared} | {"path": arguments.pop("data")}
         command(data=_to_data(options), **arguments)
 
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own.values(), *shared.values())]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*declared.values(), *shared.values())]
     with_data.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_data.__annotations__ = {p.name: p.annotation for p in parameters}
     return with_data
@@ -116,22 +143,26 @@ def takes_data(command: Callable[..., None]) -> Callable[..., None]:
 def _to_data(options: dict[str, Any]) -> "Data":
     from pcsearch.data.source import Data
 
-    where: dict[str, str] = {}
-    for condition in options["where"] or ():
-        column, equals, value = condition.partition("=")
-        if not equals or column in where:
-            raise InputError(
-                f"--where {condition!r}: give each column once, as in magnification=40x."
-            )
-        where[column] = value
-    options["where"] = where
+    if empty := [name for name, value in options.items() if value == ""]:
+        raise InputError(f"--{empty[0].replace('_', '-')} is empty. Give it a value, or drop it.")
+    options["where"] = as_where(map(parse_condition, options["where"] or ()))
     return Data(**{name: value for name, value in options.items() if value})
 
 
 def each_in_turn(data: "Data", column: str | None) -> "dict[str, Data]":
     if column is None:
         return {"": data}
+    from pcsearch.data.reading.columns import match_column
     from pcsearch.data.reading.manifest import column_values
 
     values = column_values(data, column)
-    return {value: data.changed(where=data.where | {column: value}) for value in values}
+    # Equalities on one column are alternatives, so each value takes the place of any that exist.
+    others = [
+        condition
+        for condition in data.conditions()
+        if condition.operator != "=" or not match_column([column], condition.column)
+    ]
+    return {
+        value: data.changed(where=as_where([*others, Condition(column, "=", value)]))
+        for value in values
+    }

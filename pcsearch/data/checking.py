@@ -1,67 +1,66 @@
 """Building a Dataset, and finding everything that is wrong with it on the way."""
 
+import shlex
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
+from pcsearch.data import folding
 from pcsearch.data.dataset import Dataset
-from pcsearch.data.ids import id_key
+from pcsearch.data.grouping import check_copies, check_groups, find_groups
 from pcsearch.data.locking import Pool, choose_sides
 from pcsearch.data.problems import Problems
-from pcsearch.data.reading import columns
-from pcsearch.data.reading.folders import split_name
+from pcsearch.data.reading import columns, masks
+from pcsearch.data.reading.columns import Row
+from pcsearch.data.reading.labels import MAX_CLASSES
 from pcsearch.data.reading.manifest import Manifest, Purpose, read_manifest
-from pcsearch.data.reading.scanning import ImageFile, copy_clusters, scan
-from pcsearch.data.reading.tables import Row
+from pcsearch.data.reading.scanning import ImageFile, scan
+from pcsearch.data.reading.walking import as_text, file_named
+from pcsearch.data.shortcuts import check_shortcuts
 from pcsearch.data.source import Data, DataLike, Lock, as_data, folded
-from pcsearch.data.splits import assign_folds, join_groups
 from pcsearch.errors import InputError, choices_hint, count_of, listing
 
-DEFAULT_FOLDS = 5
-MAX_CLASSES = 100
-_MISSING_WORDS = ("na", "n/a", "nan", "null", "none", "unknown", "#n/a", "-", "?")
+_DOUBTFUL_CLASSES = ("none", "unknown")
+
+Sample = tuple[Row, ImageFile]
 
 
 def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate") -> Dataset:
     """Read the data. Faults are gathered in the result's `problems`, not raised."""
     data = as_data(data)
     problems = Problems()
-    manifest = read_manifest(data, purpose, problems)
-    readable = _readable(manifest, data, problems)
-    kept = _without_contradictions(readable, manifest.label, problems)
-    usable = len(kept)
-    kept, lock = _own_side(kept, manifest, data, purpose, problems)
-    rows, images = [row for row, _ in kept], [image for _, image in kept]
+    manifest = read_manifest(data, problems)
+    if (place := str(data.path.resolve())) != as_text(place) and purpose == "cross-validate":
+        problems.error(f"The path {as_text(place)} is not UTF-8, so it cannot be saved. Rename it.")
+    usable = _without_masks(_readable(manifest, data, problems), manifest, problems)
+    usable = _without_contradictions(usable, manifest.label, problems)
+    kept, locked, lock = _own_side(usable, manifest, data, purpose, problems)
+    rows = [row for row, _ in kept]
+    images = [image for _, image in kept]
     names = [row["image"] for row in rows]
-
-    def cells(column: str | None) -> list[str]:
-        return [columns.cell_key(column, row[column]) for row in rows] if column else []
 
     spelt = columns.commonest_spellings(manifest.label, [row[manifest.label] for row in rows])
     classes = sorted(set(spelt), key=folded)
     number = {name: index for index, name in enumerate(classes)}
     labels = np.array([number[name] for name in spelt], np.int64)
-    copies, group_names, groups = _grouping(kept, manifest.group)
-    magnifications = dict(sorted(Counter(filter(None, cells(manifest.magnification))).items()))
+    groups = find_groups(rows, images, manifest.grouping)
+    group_column = manifest.grouping.column
+    powers = columns.keys_in(rows, manifest.magnification) if manifest.magnification else []
+    magnifications = dict(sorted(Counter(filter(None, powers)).items()))
 
     _check_classes(classes, manifest.label, purpose, problems)
-    _check_group_names(names, group_names, manifest.group, purpose, problems)
-    _check_copies(names, copies, labels, problems)
+    check_groups(names, groups, group_column, problems, in_folds=purpose == "cross-validate")
+    check_copies(names, groups.copies, labels, problems)
     folds = None
-    if purpose == "cross-validate":
-        if len(magnifications) > 1 and manifest.group is None and data.group is None:
-            problems.error(
-                f"The magnifications {listing(magnifications)} may show the same tissue, and no "
-                "column says which images belong together. Run them apart (--each "
-                f"{manifest.magnification}), add a patient column, or accept the risk with "
-                "--group none."
-            )
-        if manifest.fold:
-            folds = _given_folds(names, cells(manifest.fold), groups, data, problems)
-        elif 2 <= len(classes) <= MAX_CLASSES:
-            folds = _drawn_folds(labels, groups, data, manifest.group, seed, problems)
-        if folds is not None:
-            _check_spread(classes, labels, folds, problems)
+    if 2 <= len(classes) <= MAX_CLASSES:
+        check_shortcuts(images, classes, labels, groups.joined, problems)
+        if purpose == "cross-validate":
+            _check_magnifications(magnifications, manifest, data, problems)
+            folds = _folds(rows, labels, groups.joined, manifest, data, seed, problems)
+    if folds is not None:
+        folding.check_spread(classes, labels, folds, problems)
     return Dataset(
         source=data,
         names=names,
@@ -70,14 +69,14 @@ def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate")
         labels=labels,
         label_column=manifest.label,
         positive=None if purpose == "evaluate" else positive_class(classes, data, problems),
-        group_column=manifest.group,
-        group_names=group_names,
-        groups=groups,
-        copies=copies,
+        group_column=group_column,
+        group_names=groups.names,
+        groups=groups.joined,
+        copies=groups.copies,
         folds=folds,
         own_folds=manifest.fold is not None,
         magnifications=magnifications,
-        locked=usable - len(kept),
+        locked=locked,
         lock=lock,
         synthetic=any(row.get("synthetic") == "true" for row in rows),
         problems=problems,
@@ -97,11 +96,17 @@ def positive_class(classes: list[str], data: Data, problems: Problems) -> str | 
         problems.error(f"--positive: there is no class {data.positive!r}. {hint}")
     elif len(classes) > 2:
         problems.error(f"--positive is for two classes, and there are {len(classes)}. Drop it.")
-    return named[0] if named and len(classes) == 2 else None
+    else:
+        return named[0] if len(classes) == 2 else None
+    return None
 
 
-def _readable(manifest: Manifest, data: Data, problems: Problems) -> list[tuple[Row, ImageFile]]:
-    results = scan([manifest.root / row["image"] for row in manifest.rows])
+def _names(samples: list[Sample], chosen: Iterable[object]) -> list[str]:
+    return [row["image"] for row, _ in compress(samples, chosen)]
+
+
+def _readable(manifest: Manifest, data: Data, problems: Problems) -> list[Sample]:
+    results = scan([file_named(manifest.root, row["image"]) for row in manifest.rows])
     pairs = list(zip(manifest.rows, results, strict=True))
     faults = [f"{row['image']}: {why}" for row, why in pairs if not isinstance(why, ImageFile)]
     problems.unreadable(faults, skip=data.skip_unreadable)
@@ -113,75 +118,81 @@ def _readable(manifest: Manifest, data: Data, problems: Problems) -> list[tuple[
     return readable
 
 
-def _without_contradictions(
-    readable: list[tuple[Row, ImageFile]], label: str, problems: Problems
-) -> list[tuple[Row, ImageFile]]:
+def _without_masks(samples: list[Sample], manifest: Manifest, problems: Problems) -> list[Sample]:
+    """Masks that their names did not give away. A row that names one file is taken at its word."""
+    painted = _names(samples, masks.painted([image for _, image in samples]))
+    if named := [name for name in painted if name in manifest.named]:
+        problems.warn("These images look like masks, not tissue. Check the table:", named)
+    left_out = sorted(set(painted) - manifest.named)
+    problems.leave_out("image", "of a few flat colours, as masks are", left_out, warn=True)
+    return _without(samples, left_out)
+
+
+def _without(samples: list[Sample], names: list[str]) -> list[Sample]:
+    unwanted = set(names)
+    return [(row, image) for row, image in samples if row["image"] not in unwanted]
+
+
+def _without_contradictions(samples: list[Sample], label: str, problems: Problems) -> list[Sample]:
     twins = defaultdict(list)
-    for row, image in readable:
+    for row, image in samples:
         twins[image.digest].append(row)
-    contradicted = {
-        digest: " = ".join(f"{row['image']} ({row[label]})" for row in rows)
-        for digest, rows in twins.items()
-        if len(rows) > 1 and len({columns.cell_key(label, row[label]) for row in rows}) > 1
-    }
+    contradicted = [
+        rows
+        for rows in twins.values()
+        if len(rows) > 1 and len(set(columns.keys_in(rows, label))) > 1
+    ]
     if contradicted:
         problems.warn(
             f"Left out {count_of(len(contradicted), 'set')} of identical images with "
             "different labels:",
-            list(contradicted.values()),
+            [" = ".join(f"{row['image']} ({row[label]})" for row in rows) for rows in contradicted],
         )
-    return [(row, image) for row, image in readable if image.digest not in contradicted]
-
-
-def _grouping(
-    kept: list[tuple[Row, ImageFile]], column: str | None
-) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """Each image's set of copies, its group's name, and an id that joins the two."""
-    copies = copy_clusters([i.digest for _, i in kept], [i.signature for _, i in kept])
-    names = [columns.cell_key(column, row[column]) for row, _ in kept] if column else []
-    if not names:
-        return copies, names, join_groups(copies)
-    return copies, names, join_groups(copies, [name or row for row, name in enumerate(names)])
+    names = [row["image"] for rows in contradicted for row in rows]
+    problems.leave_out("image", "whose identical twin has another label", names)
+    return _without(samples, names)
 
 
 def _own_side(
-    kept: list[tuple[Row, ImageFile]],
-    manifest: Manifest,
-    data: Data,
-    purpose: Purpose,
-    problems: Problems,
-) -> tuple[list[tuple[Row, ImageFile]], Lock | None]:
-    """The test set for `evaluate`, and otherwise the rest."""
-    marked = np.array([split_name(row.get(manifest.split or "", "")) == "test" for row, _ in kept])
-    if marked.all():
-        marked[:] = False
-    if not kept or not (marked.any() or data.test_fraction or data.lock):
-        return kept, None
+    samples: list[Sample], manifest: Manifest, data: Data, purpose: Purpose, problems: Problems
+) -> tuple[list[Sample], int, Lock | None]:
+    """The test set for `evaluate` and otherwise the rest, the other side's size, and the lock."""
+    rows = [row for row, _ in samples]
+    marked = np.array([row["image"] in manifest.marked for row in rows], bool)
+    if not samples or not (marked.any() or data.test_fraction or data.lock):
+        return samples, 0, None
     if marked.any() and data.test_fraction:
         raise InputError(f"{data.path} has a test split of its own. Drop --test-fraction.")
-    keys = [columns.cell_key(manifest.label, row[manifest.label]) for row, _ in kept]
-    copies, ids, groups = _grouping(kept, manifest.group)
+    groups = find_groups(rows, [image for _, image in samples], manifest.grouping)
     pool = Pool(
-        names=np.array([row["image"] for row, _ in kept]),
-        digests=np.array([image.digest for _, image in kept]),
-        labels=np.unique(keys, return_inverse=True)[1],
-        ids=np.array([id_key(name) for name in ids or [""] * len(kept)]),
-        copies=copies,
-        groups=groups,
+        names=np.array([row["image"] for row in rows]),
+        digests=np.array(groups.digests),
+        labels=np.unique(columns.keys_in(rows, manifest.label), return_inverse=True)[1],
+        ids=np.array(groups.ids),
+        copies=groups.copies,
+        groups=groups.joined,
         marked=marked,
     )
     sides = choose_sides(pool, data)
-    side = sides.searched
-    if purpose == "evaluate" and (sides.lock or marked.any()):
-        side = marked if marked.any() and not data.lock else sides.locked
-    if marked.any() and purpose == "evaluate":
-        problems.warn(f"Only the {side.sum()} images of the test split are scored.")
-    elif marked.any():
-        problems.warn(
-            f"The {marked.sum()} images of the test split are kept aside for "
-            "`pcsearch unlock` or `evaluate`."
+    if purpose == "evaluate":
+        # Without a lock the model may have been trained elsewhere. It knows what it has seen.
+        scored = marked if marked.any() and not data.lock else sides.locked
+        if not scored.any() and not marked.any():
+            return samples, 0, None
+        problems.leave_out("image", "outside the test set", _names(samples, ~scored))
+        return list(compress(samples, scored)), int((~scored).sum()), sides.lock
+    reason = "of the test set, kept for `pcsearch unlock` or `evaluate`"
+    problems.leave_out("image", reason, _names(samples, sides.locked))
+    shared = _names(samples, ~sides.searched & ~sides.locked)
+    reason = "of the test split whose patient or copy is also outside it"
+    problems.leave_out("image", reason, shared, warn=True)
+    if shared and sides.lock is None:
+        problems.error(
+            "No test image is left, since each shares a patient or a copy with the other images. "
+            "Split by patient, or pass --same-patients no if only the ids agree. To go on without "
+            "a test set, choose the other images with --where, as in --where 'split!=test'."
         )
-    return [kept[row] for row in np.flatnonzero(side)], sides.lock
+    return list(compress(samples, sides.searched)), int(sides.locked.sum()), sides.lock
 
 
 def _check_classes(classes: list[str], label: str, purpose: Purpose, problems: Problems) -> None:
@@ -197,110 +208,44 @@ def _check_classes(classes: list[str], label: str, purpose: Purpose, problems: P
             f"{label!r} has {len(classes)} values, and the limit is {MAX_CLASSES} classes. "
             "Choose another column with --label."
         )
-    if doubtful := [name for name in classes if folded(name) in _MISSING_WORDS]:
+    if doubtful := [
+        n for n in classes if columns.means_missing(n) or folded(n) in _DOUBTFUL_CLASSES
+    ]:
         problems.warn(
             f"{listing(map(repr, doubtful))} is taken as a class. If it means that the label is "
-            "missing, leave those cells empty."
+            f"missing, pass --where {shlex.quote(f'{label}!={doubtful[0]}')}."
         )
 
 
-def _check_group_names(
-    names: list[str], values: list[str], column: str | None, purpose: Purpose, problems: Problems
+def _check_magnifications(
+    magnifications: dict[str, int], manifest: Manifest, data: Data, problems: Problems
 ) -> None:
-    empty = [name for name, value in zip(names, values, strict=False) if not value]
-    if empty and purpose == "cross-validate":
+    if len(magnifications) > 1 and manifest.grouping.column is None and data.group is None:
         problems.error(
-            f"{column!r} is empty for {count_of(len(empty), 'image')}, which could leak a patient. "
-            "Fill it in, or pass --group none:",
-            empty,
-        )
-    spellings = defaultdict(list)
-    for value in sorted(set(values)):
-        if value.isdigit():
-            spellings[value.lstrip("0")].append(value)
-    if alike := [" and ".join(found) for found in spellings.values() if len(found) > 1]:
-        problems.warn(
-            f"These values of {column!r} differ only by leading zeros and are taken as different. "
-            "If a spreadsheet dropped the zeros, restore them:",
-            alike,
+            f"The magnifications {listing(magnifications)} may show the same tissue, and no "
+            "column says which images belong together. Run them apart (--each "
+            f"{manifest.magnification}), add a patient column, or accept the risk with "
+            "--group none."
         )
 
 
-def _check_copies(
-    names: list[str], copies: np.ndarray, labels: np.ndarray, problems: Problems
-) -> None:
-    members = defaultdict(list)
-    for row, cluster in enumerate(copies.tolist()):
-        members[cluster].append(row)
-    mixed = [rows for rows in members.values() if len(rows) > 1 and np.ptp(labels[rows])]
-    if mixed:
-        problems.warn(
-            f"Found {count_of(len(mixed), 'set')} of likely copies with different labels. Each set "
-            "shares a fold; check their labels:",
-            [" ~ ".join(names[row] for row in rows) for rows in mixed],
-        )
-
-
-def _drawn_folds(
+def _folds(
+    rows: list[Row],
     labels: np.ndarray,
     groups: np.ndarray,
+    manifest: Manifest,
     data: Data,
-    group_column: str | None,
     seed: int,
     problems: Problems,
 ) -> np.ndarray | None:
-    wanted, available = data.folds or DEFAULT_FOLDS, int(groups.max()) + 1
-    if available >= wanted:
-        return assign_folds(labels, groups, wanted, seed)
-    unit = f"groups by {group_column!r}" if group_column else "distinct images"
-    fewer = f"pass --folds {available}, or " if available >= 2 else ""
-    problems.error(
-        f"{wanted} folds need at least {wanted} {unit}, and there are {available}: {fewer}add data."
-        + (" If that column is not a patient or slide, pass --group none." if group_column else "")
-    )
-    return None
-
-
-def _given_folds(
-    names: list[str], values: list[str], groups: np.ndarray, data: Data, problems: Problems
-) -> np.ndarray | None:
-    if empty := [name for name, value in zip(names, values, strict=True) if not value]:
-        problems.error(f"Fill in the fold column for {count_of(len(empty), 'image')}:", empty)
-        return None
-    order = sorted(set(values), key=lambda value: (len(value), value))
-    if len(order) < 2 or data.folds not in (None, len(order)):
-        problems.error(
-            f"The fold column gives {len(order)} folds. It needs at least 2, and no other --folds."
+    if manifest.fold is None:
+        return folding.drawn_folds(labels, groups, data, manifest.grouping.column, seed, problems)
+    values = columns.keys_in(rows, manifest.fold)
+    wanted = data.folds
+    if manifest.folds_from_folders and wanted not in (None, len(set(values))):
+        problems.warn(
+            f"The {len(set(values))} fold folders are the folds, in place of --folds {wanted}. "
+            "They may be what keeps patients apart. To draw folds, pass --fold-column none."
         )
-        return None
-    number = {value: index for index, value in enumerate(order)}
-    folds = np.array([number[value] for value in values])
-    spread = np.bincount(np.unique(np.c_[groups, folds], axis=0)[:, 0])
-    if (spread > 1).any():
-        problems.error(
-            "The fold column splits a patient, or copies of one image, across folds. Give each "
-            "of these sets one fold, or remove the column:",
-            [
-                listing(f"{names[row]} ({values[row]})" for row in np.flatnonzero(groups == group))
-                for group in np.flatnonzero(spread > 1)
-            ],
-        )
-    return folds
-
-
-def _check_spread(
-    classes: list[str], labels: np.ndarray, folds: np.ndarray, problems: Problems
-) -> None:
-    count = len(np.unique(folds))
-    for index, name in enumerate(classes):
-        present = len(np.unique(folds[labels == index]))
-        if present == 1:
-            problems.error(
-                f"All of class {name!r} falls in one fold, so it cannot be both learnt and scored. "
-                "It needs at least two patients or groups: add some, mend its spelling, or drop it."
-            )
-        elif present < count:
-            problems.warn(
-                f"Class {name!r} occurs in only {present} of {count} folds. The other folds are "
-                "scored without it."
-            )
+        wanted = None
+    return folding.given_folds([row["image"] for row in rows], values, groups, wanted, problems)

@@ -99,7 +99,7 @@ class Dataset:
             names=[self.names[row] for row in rows],
             images=[self.images[row] for row in rows],
             labels=self.labels[rows],
-            group_names=self.group_names and [self.group_names[row] for row in rows],
+            group_names=[self.group_names[row] for row in rows] if self.group_names else [],
             groups=groups,
             copies=self.copies[rows],
             folds=assign_folds(self.labels[rows], groups, count, seed),
@@ -124,6 +124,16 @@ class Dataset:
             return f"{len(set(self.groups.tolist()))} groups by {self.group_column!r}"
         return "no patient grouping (if a patient has several images, scores will be too high)"
 
+    def account(self) -> str:
+        return self.problems.account.text(used=len(self.names))
+
+    def disease(self) -> str:
+        if self.positive is None:
+            return "No class is plainly the disease. If one is, name it with --positive."
+        if self.source.positive:
+            return f"The disease class is {self.positive!r}."
+        return f"The disease class is {self.positive!r}, by its name. --positive changes that."
+
     def __str__(self) -> str:
         classes = ", ".join(f"{count} {name}" for name, count in self.class_counts.items())
         kind = "synthetic images" if self.synthetic else "images"
@@ -145,15 +155,18 @@ class Dataset:
             "own_folds": self.own_folds,
             "locked": self.locked,
             "synthetic": self.synthetic,
+            "label_column": self.label_column,
+            "account": self.problems.account.summary(used=len(self.names)),
             "usable": not self.problems.errors,
             "problems": self.problems.errors + self.problems.warnings,
         }
 
     def require_usable(self) -> "Dataset":
+        logger.info(self.account())
         self.problems.report()
         logger.info(f"{self}.")
-        if self.source.test_fraction:
-            logger.info(f"--test-fraction leaves {self.locked} more on its other side.")
+        if self.positive or (len(self.classes) == 2 and self.folds is not None):
+            logger.info(self.disease())
         if self.synthetic:
             logger.info(SYNTHETIC_NOTICE)
         return self

@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from pcsearch.data.dataset import Dataset
+from pcsearch.data.ids import id_key, spellings
 from pcsearch.data.reading.scanning import copy_clusters
 from pcsearch.errors import InputError, listing
 from pcsearch.files import replacing
@@ -30,7 +31,7 @@ class Seen:
         return cls(
             np.stack([np.frombuffer(bytes.fromhex(i.digest), np.uint8) for i in dataset.images]),
             np.stack([image.signature for image in dataset.images]),
-            np.array([_hashed(name) for name in dataset.group_names or [""] * len(dataset.names)]),
+            np.array([_hashed(id_key(name)) for name in _group_names(dataset)]),
         )
 
     @classmethod
@@ -45,12 +46,16 @@ class Seen:
             scratch.write_bytes(save(vars(self)))
 
     def __add__(self, other: "Seen") -> "Seen":
-        return Seen(*(np.concatenate([v, getattr(other, k)]) for k, v in vars(self).items()))
+        return Seen(
+            np.concatenate([self.digests, other.digests]),
+            np.concatenate([self.signatures, other.signatures]),
+            np.concatenate([self.groups, other.groups]),
+        )
 
     def rows_in(self, dataset: Dataset) -> np.ndarray:
         """For each of the dataset's images, whether it, a copy of it or its patient was seen."""
         images = self._images_in(dataset)
-        patients = np.isin(Seen.of(dataset).groups, self.groups[self.groups != 0]) & ~images
+        patients = self._patients_in(dataset) & ~images
         answer = dataset.source.same_patients
         if patients.any() and answer is None:
             ids = sorted({dataset.group_names[row] for row in np.flatnonzero(patients)})
@@ -65,7 +70,20 @@ class Seen:
         both = self + Seen.of(dataset)
         digests = [digest.tobytes().hex() for digest in both.digests]
         clusters = copy_clusters(digests, list(both.signatures))
-        return np.isin(clusters[len(self.digests) :], clusters[: len(self.digests)])
+        copies = np.isin(clusters[len(self.digests) :], clusters[: len(self.digests)])
+        # Glass looks the same on every slide.
+        return copies & np.array([not image.blank for image in dataset.images])
+
+    def _patients_in(self, dataset: Dataset) -> np.ndarray:
+        hashes = set(self.groups.tolist()) - {0}
+        names = _group_names(dataset)
+        # Hashes cannot be compared loosely, and some models hold those of ids as they were typed.
+        seen = {name for name in set(names) if not hashes.isdisjoint(map(_hashed, spellings(name)))}
+        return np.array([name in seen for name in names])
+
+
+def _group_names(dataset: Dataset) -> list[str]:
+    return dataset.group_names or [""] * len(dataset.names)
 
 
 def _hashed(name: str) -> int:

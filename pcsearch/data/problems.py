@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pcsearch.data.account import Account, Omission
 from pcsearch.errors import InputError, count_of
 
 
@@ -11,6 +12,7 @@ from pcsearch.errors import InputError, count_of
 class Problems:
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    account: Account = field(default_factory=Account)
 
     def error(self, message: str, names: Sequence[str] = ()) -> None:
         """Something that stops training."""
@@ -20,8 +22,20 @@ class Problems:
         """Something that was dealt with, and that the user should know."""
         self.warnings.append(with_names(message, names))
 
+    def leave_out(
+        self, unit: str, reason: str, names: Sequence[str], *, warn: bool = False
+    ) -> None:
+        """Count something that is not used, with a warning if the user may not expect that."""
+        if not names:
+            return
+        omission = Omission(unit, reason, list(names))
+        self.account.left_out.append(omission)
+        if warn:
+            self.warn(f"Left out {omission}.")
+
     def unreadable(self, faults: Sequence[str], *, skip: bool) -> None:
         files = count_of(len(faults), "file")
+        self.leave_out("file", "that cannot be read", faults)
         if faults and skip:
             self.warn(f"Left out {files} that cannot be read:", faults)
         elif faults:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from pcsearch.config.documents import Value
+from pcsearch.data.conditions import Condition, conditions_in
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
@@ -30,6 +31,7 @@ class Data(Value):
 
     path: Path = Path("data")
     where: dict[str, str] = Field(default_factory=dict)
+    image_column: str | None = None
     label: str | None = None
     group: str | None = None
     positive: str | None = None
@@ -41,6 +43,9 @@ class Data(Value):
     same_patients: Literal["yes", "no"] | None = None
     lock: Lock | None = Field(default=None, repr=False)
 
+    def conditions(self) -> list[Condition]:
+        return conditions_in(self.where)
+
     def given(self) -> dict[str, Any]:
         """The options that were set, and not merely left at their defaults."""
         return {name: value for name, value in self if value and name in self.model_fields_set}
@@ -48,8 +53,8 @@ class Data(Value):
     def arguments(self) -> list[str]:
         """The same options, as they are typed."""
         words = ["--data", str(self.path)]
-        for column, value in self.where.items():
-            words += ["--where", f"{column}={value}"]
+        for condition in self.conditions():
+            words += ["--where", str(condition)]
         for name, value in self.model_dump(exclude={"path", "where", "lock"}).items():
             flag = "--" + name.replace("_", "-")
             if value:

@@ -31,6 +31,16 @@ def with_column(name, values):
         (("no_cancer", "cancer"), "cancer"),
         (("adenocarcinoma", "squamous carcinoma"), None),
         (("cancer", "normal", "stroma"), None),
+        (("cancer-free", "non-small cell carcinoma"), "non-small cell carcinoma"),
+        (("TumorFree", "tumor"), "tumor"),
+        (("negative for malignancy", "malignant"), "malignant"),
+        (("noncancerous", "cancerous"), "cancerous"),
+        (("benign tumor", "malignant tumor"), "malignant tumor"),
+        (("non-invasive carcinoma", "invasive carcinoma"), None),
+        (("non-keratinizing", "keratinizing carcinoma"), None),
+        (("normal-like carcinoma", "basal carcinoma"), None),
+        (("tumor-free", "normal"), None),
+        (("posterior", "normal"), None),
     ],
 )
 def test_the_disease_class(classes, disease):

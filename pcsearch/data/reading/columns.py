@@ -1,4 +1,4 @@
-"""What a table's column names and class names mean."""
+"""What a table's column names, cells and class names mean."""
 
 import re
 from collections import Counter
@@ -7,38 +7,75 @@ from collections.abc import Iterable, Sequence
 from pcsearch.data.source import folded
 from pcsearch.errors import InputError, choices_hint
 
+Row = dict[str, str]
+HANDFUL = 5  # so few values are sexes, sites or batches, and not patients
+
+# Each name is a regular expression for a column's key.
 IMAGE = ("image", "imagepath", "path", "filepath", "file", "filename", "imagefile", "img")
 LABEL = ("label", "class", "diagnosis", "category", "target")
+PATIENT = (
+    *("patient", "paciente", "mrn", "medicalrecord", "prontu[aá]rio", "(pt|pat|p)id", "ptno"),
+    *("(nhs|hospital|chart)(no|number)", "subject", "participant", "donor"),
+)
 # Broadest first: a patient's slides must not be split either.
-GROUP = ("patient", "subject", "case", "slide", "group")
+GROUP = (*PATIENT, "case", "accession", "slide", "wsi", "group")
+# What an image was cut or copied from. It holds images together, but is no patient.
+SOURCE = ("(source|original|parent)(tile|image|file)",)
 MAGNIFICATION = ("magnification", "mag")
-SPLIT = ("split",)
-FOLD = ("fold",)
+SPLIT = ("split", "(data)?set", "subset", "partition", "(data|traintest)split", "usage")
+FOLD = ("fold", "(k|cv)fold")
 
 _MAGNIFICATION_VALUE = re.compile(r"(?:x ?(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?[x×])")
-_DISEASE = re.compile(r"cancer|câncer|carcinoma|malignan|tumou?r|\bo?scc\b|abnormal|disease|^pos")
-_HEALTHY = re.compile(r"\bnormal|benign|healthy|control|^neg|^(non|no\b|not\b)")
+_SPREADSHEET_ERROR = re.compile(r"#[^\W\d_][\w/¡ ]*[!?]|#n/[adv]|#nv|#{3,}|err:\d{3}")
+_MISSING_WORDS = ("na", "n/a", "n.a.", "nan", "<na>", "null", "-", "--", "–", "—", "?", ".")
+_CANCER = r"c[aâá]ncer|carcinoma|malignan"
+_DISEASE = rf"{_CANCER}|tumou?r|\bo?scc\b|abnormal|disease"
+_RULED_OUT = re.compile(
+    r"\b(?:non|not?|without|free of|negative for|no evidence of|no residual) ?"
+    rf"(?:(?:adeno)?(?:{_DISEASE})|neoplas)\w*"
+    rf"|(?:{_DISEASE})\w*? ?(?:free|negative|neg|absent)\b"
+)
+_HEALTHY = re.compile(r"(?<!non )(?<!not )\b(?:normal|benign|healthy|controls?\b)")
+_NEGATIVE = re.compile(r"no|non|neg|negativ[eo]s?")
+_POSITIVE = re.compile(r"pos|positiv[eo]s?")
+_FLAGS = {
+    **dict.fromkeys(("1", "true", "yes", "y", "x"), True),
+    **dict.fromkeys(("0", "false", "no", "n", ""), False),
+}
 
 
 def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", folded(name))
 
 
-def is_named(column: str, name: str) -> bool:
-    return re.fullmatch(rf"{name}(id|no|nr|number|name|code)?", column_key(column)) is not None
-
-
 def find_column(columns: Iterable[str], names: Sequence[str]) -> str | None:
     """The column with the earliest of these conventional names; 'Patient ID' is 'patient'."""
+    keys = {column: column_key(column) for column in columns}
+    for name in names:
+        for column, key in keys.items():
+            if re.fullmatch(rf"{name}(id|no|nr|num|number|name|code)?", key):
+                return column
+    return None
+
+
+def is_named(column: str, names: Sequence[str]) -> bool:
+    return find_column([column], names) is not None
+
+
+def match_column(columns: Iterable[str], name: str) -> str | None:
+    """The column that a user means by this name, whatever its case and punctuation."""
     present = list(columns)
-    return next((column for name in names for column in present if is_named(column, name)), None)
+    for spelling in (folded, column_key):
+        for column in present:
+            if spelling(column) == spelling(name):
+                return column
+    return None
 
 
 def require_column(columns: Iterable[str], name: str, *, option: str) -> str:
     present = list(columns)
-    for column in present:
-        if column_key(column) == column_key(name):
-            return column
+    if column := match_column(present, name):
+        return column
     raise InputError(f"{option}: there is no column {name!r}. {choices_hint(name, present)}")
 
 
@@ -50,9 +87,17 @@ def magnification(text: str) -> str | None:
 
 def cell_key(column: str, value: str) -> str:
     """The form in which two spellings of one of this column's values are equal."""
-    if find_column([column], MAGNIFICATION):
-        return magnification(value) or magnification(value + "x") or folded(value)
-    return re.sub(r"^(\d+)\.0+$", r"\1", folded(value))
+    return cell_keys(column, [value])[0]
+
+
+def cell_keys(column: str, values: Sequence[str]) -> list[str]:
+    key_of = _magnification_key if is_named(column, MAGNIFICATION) else _plain_key
+    keys = {value: key_of(value) for value in set(values)}
+    return [keys[value] for value in values]
+
+
+def keys_in(rows: Sequence[Row], column: str) -> list[str]:
+    return cell_keys(column, [row[column] for row in rows])
 
 
 def commonest_spellings(column: str, values: Sequence[str]) -> list[str]:
@@ -62,12 +107,40 @@ def commonest_spellings(column: str, values: Sequence[str]) -> list[str]:
     return [spelling[keys[value]] for value in values]
 
 
+def is_spreadsheet_error(cell: str) -> bool:
+    """'#REF!', '#N/A' and the like."""
+    return _SPREADSHEET_ERROR.fullmatch(cell.casefold()) is not None
+
+
+def means_missing(cell: str) -> bool:
+    return not cell or cell.casefold() in _MISSING_WORDS or is_spreadsheet_error(cell)
+
+
+def flags_in(rows: Sequence[Row], column: str) -> list[bool] | None:
+    """The column as yes and no, if that is all that it holds."""
+    keys = keys_in(rows, column)
+    return [_FLAGS[key] for key in keys] if set(keys) <= _FLAGS.keys() else None
+
+
+def with_every_column(rows: Sequence[Row]) -> list[Row]:
+    """The rows, each with an empty cell for the columns that only others have."""
+    blank = {column: "" for row in rows for column in row}
+    return [blank | row for row in rows]
+
+
 def is_healthy(name: str) -> bool:
-    return _HEALTHY.search(folded(name).replace("_", " ")) is not None
+    words = _words(name)
+    rest = _RULED_OUT.sub("", words)
+    if re.search(_CANCER, rest):
+        return False
+    return rest != words or bool(_HEALTHY.search(words) or _NEGATIVE.fullmatch(words))
 
 
 def is_disease(name: str) -> bool:
-    return _DISEASE.search(folded(name).replace("_", " ")) is not None and not is_healthy(name)
+    words = _words(name)
+    if _RULED_OUT.search(words) or _HEALTHY.search(words):
+        return False
+    return bool(re.search(_DISEASE, words) or _POSITIVE.fullmatch(words))
 
 
 def disease_class(classes: Sequence[str]) -> str | None:
@@ -78,3 +151,15 @@ def disease_class(classes: Sequence[str]) -> str | None:
         if is_disease(name) and is_healthy(other):
             return name
     return None
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+", folded(name)))
+
+
+def _plain_key(value: str) -> str:
+    return re.sub(r"^(\d+)\.0+$", r"\1", folded(value))
+
+
+def _magnification_key(value: str) -> str:
+    return magnification(value) or magnification(_plain_key(value) + "x") or folded(value)

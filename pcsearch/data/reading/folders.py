@@ -1,122 +1,82 @@
-"""Finding image files, and reading labels from their paths."""
+"""Reading labels, patients and splits from the paths of images."""
 
-import os
 import re
-from collections import defaultdict
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from pcsearch.data.reading.columns import is_disease, is_healthy, magnification
-from pcsearch.data.reading.pixels import is_image_name
-from pcsearch.data.reading.tables import Row
+from pcsearch.data.reading.columns import Row, is_disease, is_healthy, magnification
+from pcsearch.data.reading.markings import fold_name, split_name
+from pcsearch.data.reading.names import ids_in, public_patient
 from pcsearch.data.source import folded, tidy
 from pcsearch.errors import InputError, listing
 
-MAX_IMAGES = 100_000
-
-_SPLIT_FOLDER = re.compile(r"(train|test|val)(?:ing|id|idation)?[ _-]?(?:set|data|images)?")
 _PATIENT_FOLDER = re.compile(r"(patient|subject|case|slide)(?:[ _-]*\d.*|[ _-]+[a-z]{1,2})")
 _PATTERN_HINT = "Say what each level is with --pattern, such as '{label}/{patient}/*'."
 
 
-def find_images(root: Path) -> list[str]:
-    """Paths below `root`, without the litter that operating systems leave."""
+@dataclass(frozen=True)
+class Place:
+    """What one image's path says: by folders' names, by the file's, and the folders left over."""
 
-    def refuse(error: OSError) -> None:
-        raise InputError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
-
-    names: list[str] = []
-    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
-        here = Path(folder)
-        above = {place.resolve() for place in (here, *here.parents)}
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if not name.startswith(".")
-            and name not in ("__MACOSX", "@eaDir")
-            and (here / name).resolve() not in above
-        ]
-        inside = here.relative_to(root)
-        names += [
-            (inside / name).as_posix()
-            for name in files
-            if is_image_name(name) and not name.startswith(".")
-        ]
-        if len(names) > MAX_IMAGES:
-            raise InputError(f"{root} holds over {MAX_IMAGES:,} images, the limit. Use a subset.")
-    return sorted(names)
+    name: str
+    folders: Row
+    ids: Row
+    rest: list[str]
 
 
-def split_name(text: str) -> str | None:
-    """'train', 'val' or 'test' for the usual spellings of those."""
-    match = _SPLIT_FOLDER.fullmatch(folded(text))
-    return match[1] if match else None
+def read_places(names: Sequence[str]) -> list[Place]:
+    """Tell patient, magnification, fold and train/test folders from the others, in any order."""
+    parents = [name.rpartition("/")[0] for name in names]
+    readings = {parent: _read_folders(parent) for parent in set(parents)}
+    return [
+        Place(name, readings[parent][0], ids_in(name), readings[parent][1])
+        for name, parent in zip(names, parents, strict=True)
+    ]
 
 
-def rows_from_folders(names: list[str]) -> list[Row]:
-    """Tell class, patient, magnification and train/test folders apart, in any order."""
-    rows: list[Row] = []
-    unexplained: list[list[str]] = []
-    for name in names:
-        row, rest = {"image": name, "label": ""}, []
-        for part in map(tidy, name.split("/")[:-1]):
-            if split := split_name(part):
-                row["split"] = split
-            elif power := magnification(part):
-                row["magnification"] = power
-            elif match := _PATIENT_FOLDER.fullmatch(folded(part)):
-                row[match[1]] = part
-            else:
-                rest.append(part)
-        rows.append(row)
-        unexplained.append(rest)
-
-    examples = {len(rest): name for name, rest in zip(names, unexplained, strict=True) if rest}
+def guess_levels(places: Sequence[Place]) -> list[Row]:
+    """For each image, the 'label' and perhaps the 'patient' among its left-over folders."""
+    deep = [place for place in places if place.rest]
+    examples = {len(place.rest): place.name for place in deep}
     if len(examples) > 1:
         raise InputError(
             f"Images lie at different depths ({listing(examples.values())}), so it is unclear "
             "which folders are classes. Point --data at one data set. " + _PATTERN_HINT
         )
-    levels = [
-        {folded(part) for part in level} for level in zip(*filter(None, unexplained), strict=True)
-    ]
+    levels = {
+        level: {folded(name) for name in {place.rest[level] for place in deep}}
+        for level in range(max(examples, default=0))
+        if not all(_names_its_patient(place, level) for place in deep)
+    }
     roles = _level_roles(levels, example=next(iter(examples.values()), ""))
-    for row, rest in zip(rows, unexplained, strict=True):
-        if rest:
-            row.update({role: rest[level] for role, level in roles.items()})
-    columns = dict.fromkeys(column for row in rows for column in row)
-    return [{column: row.get(column, "") for column in columns} for row in rows]
+    return [
+        {role: place.rest[level] if place.rest else "" for role, level in roles.items()}
+        for place in places
+    ]
 
 
-def _level_roles(levels: list[set[str]], *, example: str) -> dict[str, int]:
-    def names_classes(level: int) -> bool:
-        return any(is_healthy(name) or is_disease(name) for name in levels[level])
-
-    def numbered(level: int) -> bool:
-        return all(re.search(r"\d", name) for name in levels[level])
-
-    varied = [level for level, names in enumerate(levels) if len(names) > 1]
-    if len(varied) <= 1:
-        return {"label": (varied or [len(levels) - 1])[0]} if levels else {}
-    if len(varied) == 2:
-        for label, patient in (varied, varied[::-1]):
-            more_patients = len(levels[patient]) >= len(levels[label])
-            by_number = numbered(patient) and not numbered(label) and more_patients
-            by_name = names_classes(label) and not names_classes(patient)
-            if by_number or by_name:
-                return {"label": label, "patient": patient}
-    raise InputError(f"It is unclear which folder in {example} is the class. {_PATTERN_HINT}")
+def folder_labels(names: list[str]) -> dict[str, str]:
+    """Each image's class by its folders. Empty where the folders give no classes."""
+    try:
+        levels = guess_levels(read_places(names))
+    except InputError:
+        return {}
+    pairs = zip(names, levels, strict=True)
+    return {name: folded(row["label"]) for name, row in pairs if row.get("label")}
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     """'{name}' takes a column and '*' skips text, within one level; '**/' skips levels."""
-    wildcards = {"**/": "(?:[^/]+/)*", "*": "[^/]*?"}
-    pieces = re.split(r"(\{\w+\}|\*\*/|\*+)", tidy(pattern).replace("\\", "/"))
-    expression = "".join(
-        f"(?P<{piece[1:-1]}>[^/]+)"
-        if re.fullmatch(r"\{\w+\}", piece)
-        else wildcards.get(re.sub(r"^\*+$", "*", piece), re.escape(piece))
-        for piece in pieces
-    )
+    expression = ""
+    for piece in re.split(r"(\{\w+\}|\*\*/|\*+)", tidy(pattern).replace("\\", "/")):
+        if re.fullmatch(r"\{\w+\}", piece):
+            expression += f"(?P<{piece[1:-1]}>[^/]+)"
+        elif piece == "**/":
+            expression += "(?:[^/]+/)*"
+        elif piece.startswith("*"):
+            expression += "[^/]*?"
+        else:
+            expression += re.escape(piece)
     try:
         compiled = re.compile(f"(?:^|/){expression}$", re.IGNORECASE)
     except re.error as error:
@@ -126,34 +86,46 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return compiled
 
 
-class FileIndex:
-    """Finds the file that a table's cell means, however the cell spells it."""
+def _read_folders(parent: str) -> tuple[Row, list[str]]:
+    row: Row = {}
+    rest = []
+    for part in filter(None, map(tidy, parent.split("/"))):
+        if split := split_name(part):
+            # The validation images of a test folder are still test images.
+            row["split"] = "test" if row.get("split") == "test" else split
+        elif fold := fold_name(part):
+            row["fold"] = fold
+        elif power := magnification(part):
+            row["magnification"] = power
+        elif match := _PATIENT_FOLDER.fullmatch(folded(part)):
+            row[match[1]] = part
+        else:
+            rest.append(part)
+    return row, rest
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._by_name: dict[str, list[str]] | None = None
 
-    def matches(self, cell: str) -> list[str]:
-        cell = cell.replace("\\", "/")
-        if os.path.isfile(self._root / cell):  # noqa: PTH113 (Path.is_file raises on long names)
-            return [PurePosixPath(cell).as_posix()]
-        if self._by_name is None:
-            self._by_name = defaultdict(list)
-            for name in find_images(self._root):
-                path = PurePosixPath(folded(name))
-                self._by_name[path.name].append(name)
-                self._by_name[path.stem].append(name)
-        wanted = PurePosixPath(folded(cell))
-        # Folders must agree as far as both go: cancer/1.png never stands in for normal/1.png.
-        return [
-            name
-            for name in self._by_name.get(wanted.name, [])
-            if all(
-                ours == theirs
-                for ours, theirs in zip(
-                    PurePosixPath(folded(name)).parent.parts[::-1],
-                    wanted.parent.parts[::-1],
-                    strict=False,
-                )
-            )
-        ]
+def _names_its_patient(place: Place, level: int) -> bool:
+    folder = place.rest[level]
+    return folder == place.ids.get("patient") or bool(public_patient(folder))
+
+
+def _level_roles(levels: dict[int, set[str]], *, example: str) -> dict[str, int]:
+    def names_classes(level: int) -> bool:
+        return any(is_healthy(name) or is_disease(name) for name in levels[level])
+
+    def numbered(level: int) -> bool:
+        return all(re.search(r"\d", name) for name in levels[level])
+
+    varied = [level for level, names in levels.items() if len(names) > 1]
+    if not levels:
+        return {}
+    if len(varied) <= 1:
+        return {"label": max(varied or levels)}
+    if len(varied) == 2:
+        for label, patient in (varied, varied[::-1]):
+            more_patients = len(levels[patient]) >= len(levels[label])
+            by_number = numbered(patient) and not numbered(label) and more_patients
+            by_name = names_classes(label) and not names_classes(patient)
+            if by_number or by_name:
+                return {"label": label, "patient": patient}
+    raise InputError(f"It is unclear which folder in {example} is the class. {_PATTERN_HINT}")

@@ -1,189 +1,200 @@
-"""From a path and the data options to the rows that are meant, before any image is opened."""
+"""From a path and the data options to the rows that are meant."""
 
-from collections import Counter
+import logging
+import shlex
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
 from pcsearch.data.problems import Problems
-from pcsearch.data.reading import columns
-from pcsearch.data.reading.folders import (
-    MAX_IMAGES,
-    FileIndex,
-    compile_pattern,
-    find_images,
-    rows_from_folders,
-    split_name,
-)
+from pcsearch.data.reading import columns, markings
+from pcsearch.data.reading.columns import Row
+from pcsearch.data.reading.filtering import column_of, passing
+from pcsearch.data.reading.labels import choose_label, labelled
+from pcsearch.data.reading.listing import Listing, list_data, list_table, require_path, tissue_in
+from pcsearch.data.reading.paths import Catalogue, catalogue
+from pcsearch.data.reading.patients import Grouping, choose_grouping, possible_patients
 from pcsearch.data.reading.pixels import is_image_name
-from pcsearch.data.reading.tables import TABLE_SUFFIXES, Row, read_table
-from pcsearch.data.source import Data, tidy
-from pcsearch.errors import InputError, choices_hint, count_of, listing
+from pcsearch.data.reading.walking import as_text, survey
+from pcsearch.data.source import Data
+from pcsearch.errors import InputError, listing
 
 Purpose = Literal["cross-validate", "train", "evaluate"]
+logger = logging.getLogger("pcsearch")
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """`marked` are the images of the user's own test set, and `named` those that a row names."""
+
     root: Path
     rows: list[Row]
     label: str
-    group: str | None
+    grouping: Grouping
     fold: str | None
+    folds_from_folders: bool
     magnification: str | None
-    split: str | None
+    marked: set[str]
+    named: set[str]
 
 
-def read_manifest(data: Data, purpose: Purpose, problems: Problems) -> Manifest:
-    root, rows = _all_rows(data, problems)
-    header = list(rows[0])
-
-    def column(given: str | None, usual: tuple[str, ...], option: str) -> str | None:
-        if given:
-            return columns.require_column(header, given, option=option)
-        return columns.find_column(header, usual)
-
-    label = column(data.label, columns.LABEL, "--label")
-    if label is None:
-        raise InputError(
-            f"{data.path} has no column called 'label'. Name the one to predict with --label. "
-            f"The columns are: {listing(header)}."
-        )
-    group = None
-    if data.group is None:
-        group = columns.find_column([name for name in header if name != label], columns.GROUP)
-    elif data.group.lower() != "none":
-        group = columns.require_column(header, data.group, option="--group")
-    fold = column(data.fold_column, columns.FOLD, "--fold-column")
-    magnification = columns.find_column(header, columns.MAGNIFICATION)
-
-    split = columns.find_column(header, columns.SPLIT)
-    rows = _keep_where(rows, data)
-    labelled = [row for row in rows if row[label]]
-    if not labelled:
+def read_manifest(data: Data, problems: Problems) -> Manifest:
+    listed = list_data(data, problems)
+    known = catalogue(listed, data, problems)
+    label = choose_label(known, data, problems)
+    rows = _keep_where(known.rows, data, problems)
+    split, marked = _test_split(known, rows, label, data)
+    rows = labelled(rows, label, problems)
+    if not rows:
         raise InputError(
             f"No image in {data.path} has a value for {label!r}. Put the images in one folder for "
             "each class, or list them in a labels.csv with the columns image and label."
         )
-    if unlabelled := len(rows) - len(labelled):
-        problems.warn(f"Left out {count_of(unlabelled, 'row')} with no {label!r}.")
-    located = _locate(root, labelled, problems)
-    return Manifest(root, located, label, group, fold, magnification, split)
+    grouping = choose_grouping(known, rows, label, data)
+    fold = _fold_column(known, rows, data)
+    magnification = _usual_column(known, columns.MAGNIFICATION, "magnification")
+    roles = (label, grouping.column, *grouping.ties, fold, split, magnification)
+    used = [column for column in roles if column]
+    rows = _distinct(_unambiguous(rows, listed, problems), used, problems)
+    if data.group is None and rows:
+        _check_unused_columns(known, rows, used, label, grouping, problems)
+    named = {row["image"] for row in rows} - listed.tiles.keys()
+    return Manifest(
+        root=listed.root,
+        rows=rows,
+        label=label,
+        grouping=grouping,
+        fold=fold,
+        folds_from_folders=fold == known.derived.get("fold") and not data.fold_column,
+        magnification=magnification,
+        marked=marked,
+        named=set() if listed.from_folders else named,
+    )
 
 
 def column_values(data: Data, name: str) -> list[str]:
     """The distinct values of one column, for running each in turn."""
-    rows = _keep_where(_all_rows(data, Problems())[1], data)
-    column = columns.require_column(rows[0], name, option="--each")
-    return sorted({columns.cell_key(column, row[column]) for row in rows if row[column]})
-
-
-def list_images(path: Path) -> tuple[Path, list[str]]:
-    """A root and the images below it, labelled or not: one file, a folder, or a table's."""
-    _require(path)
-    if path.is_dir():
-        return path, _images_in(path)
-    if is_image_name(path.name):
-        return path.parent, [path.name]
     problems = Problems()
-    rows = _locate(path.parent, _table_rows(path), problems)
-    problems.report()
-    return path.parent, [row["image"] for row in rows]
+    rows = catalogue(list_data(data, problems), data, problems).rows
+    column = columns.require_column(rows[0], name, option="--each")
+    values = columns.keys_in(_keep_where(rows, data, problems), column)
+    values = sorted({value for value in values if not columns.means_missing(value)})
+    if not values:
+        raise InputError(f"--each: the column {column!r} is empty. Choose another.")
+    return values
 
 
-def _require(path: Path) -> None:
-    if not path.exists():
-        raise InputError(f"There is no file or folder {path}. Check the path.")
+def list_images(path: Path, *, image_column: str | None = None) -> tuple[Path, list[str]]:
+    """A root and the images below it, labelled or not: one file, a folder, or a table's.
 
-
-def _images_in(folder: Path) -> list[str]:
-    if names := find_images(folder):
-        return names
-    raise InputError(f"{folder} holds no JPEG, PNG, TIFF, BMP or WebP image. Check the path.")
-
-
-def _table_rows(table: Path) -> list[Row]:
-    if table.suffix.lower() not in (*TABLE_SUFFIXES, ".txt"):
-        raise InputError(
-            f"{table} is not a table. Give a folder of images, or a .csv, .tsv or .xlsx file that "
-            "lists them. Whole slides must be cut into fields of view first."
-        )
-    rows = read_table(table)
-    if not 0 < len(rows) <= MAX_IMAGES:
-        raise InputError(f"{table} lists {len(rows):,} images; it needs 1 to {MAX_IMAGES:,}.")
-    return rows
-
-
-def _find_table(folder: Path, problems: Problems) -> Path | None:
-    tables = [
-        path
-        for path in sorted(folder.iterdir())
-        if path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~$"))
-    ]
-    named = [path for path in tables if path.stem.lower() == "labels"]
-    if len(named) > 1:
-        raise InputError(f"There are two tables, {listing(named)}. Pass the right one as --data.")
-    if tables and not named:
-        problems.warn(
-            f"Labels come from the folder names, not from {listing(tables)}. To use a table's "
-            "labels and patients, pass it as --data."
-        )
-    return named[0] if named else None
-
-
-def _all_rows(data: Data, problems: Problems) -> tuple[Path, list[Row]]:
-    _require(data.path)
-    table = _find_table(data.path, problems) if data.path.is_dir() else data.path
-    if table:
-        root, rows = table.parent, _table_rows(table)
-    elif data.pattern:
-        root, rows = data.path, [{"image": name} for name in _images_in(data.path)]
-        for row in rows:
-            splits = filter(None, map(split_name, row["image"].split("/")[:-1]))
-            row["split"] = next(splits, "")
+    The account is logged. `walking.file_named(root, name)` is each image's file.
+    """
+    require_path(path)
+    if image_column and (path.is_dir() or is_image_name(path.name)):
+        raise InputError(f"--image-column needs a table, and {path} is not one. Drop it.")
+    problems = Problems()
+    if path.is_dir():
+        files = survey(path)
+        root, names = path, tissue_in(files, problems)
+        files.account_for_the_rest(problems, tolerate=True)
+    elif is_image_name(path.name):
+        return path.parent, [as_text(path.name)]
     else:
-        root, rows = data.path, rows_from_folders(_images_in(data.path))
-    return root, _apply_pattern(rows, data.pattern, problems) if data.pattern else rows
+        listed = list_table(Data(path=path, image_column=image_column), problems)
+        rows = _distinct(_unambiguous(listed.rows, listed, problems), [], problems)
+        root, names = listed.root, [row["image"] for row in rows]
+    logger.info(problems.account.text(used=len(names)))
+    problems.report()
+    return root, names
 
 
-def _apply_pattern(rows: list[Row], pattern: str, problems: Problems) -> list[Row]:
-    compiled = compile_pattern(pattern)
-    matches = [(row, compiled.search(tidy(row["image"]).replace("\\", "/"))) for row in rows]
-    missed = [row["image"] for row, match in matches if not match]
-    if len(missed) == len(rows):
-        raise InputError(f"--pattern {pattern!r} must match the end of a path such as {missed[0]}.")
-    if missed:
-        problems.warn(f"Left out {count_of(len(missed), 'path')} that --pattern misses:", missed)
-    return [row | match.groupdict() for row, match in matches if match]
+def _keep_where(rows: list[Row], data: Data, problems: Problems) -> list[Row]:
+    if not data.where:
+        return rows
+    passes = passing(rows, data.conditions())
+    failing = [row["image"] for row, kept in zip(rows, passes, strict=True) if not kept]
+    problems.leave_out("row", "that --where excludes", failing)
+    return list(compress(rows, passes))
 
 
-def _keep_where(rows: list[Row], data: Data) -> list[Row]:
-    for name, value in data.where.items():
-        column = columns.require_column(rows[0], name, option="--where")
-        keys = {cell: columns.cell_key(column, cell) for cell in {row[column] for row in rows}}
-        wanted = columns.cell_key(column, value)
-        rows = [row for row in rows if keys[row[column]] == wanted]
-        if not rows:
-            hint = choices_hint(value, sorted(set(keys.values())))
-            raise InputError(f"--where: no row has {column} = {value!r}. {hint}")
-    return rows
+def _test_split(
+    known: Catalogue, rows: list[Row], label: str, data: Data
+) -> tuple[str | None, set[str]]:
+    """The column that marks a test set, and its images. A table's marking outranks the folders'."""
+    chosen = {column_of(rows[0], condition) for condition in data.conditions()}
+    stated = [column for column in known.stated if column != label]
+    column = markings.marking_column(known.rows, stated, chosen) or known.derived.get("split")
+    if column is None or column == label:
+        return None, set()
+    marks = markings.marks_in(known.rows, column) or [False]
+    marked = {row["image"] for row in compress(known.rows, marks)}
+    asked_for_alone = column in chosen and all(row["image"] in marked for row in rows)
+    return column, set() if all(marks) or asked_for_alone else marked
 
 
-def _locate(root: Path, rows: list[Row], problems: Problems) -> list[Row]:
-    """Rows with their real file names, sorted so that a table's order changes nothing."""
-    index = FileIndex(root)
-    located, ambiguous = [], []
-    for row in rows:
-        found = index.matches(row["image"]) if row["image"] else []
-        if len(found) > 1:
-            ambiguous.append(f"{row['image']}: {listing(found)}")
-        elif row["image"]:
-            located.append(row | {"image": found[0] if found else row["image"]})
-    if ambiguous:
-        problems.error("These names fit several files. Give their folder and ending:", ambiguous)
-    if nameless := len(rows) - len(located) - len(ambiguous):
-        problems.warn(f"Left out {count_of(nameless, 'row')} with no image.")
-    counts = Counter(tuple(row.items()) for row in located)
-    if repeated := [dict(row)["image"] for row, count in counts.items() if count > 1]:
-        problems.warn("These rows are repeated, and count once:", repeated)
-    return sorted(map(dict, counts), key=lambda row: row["image"])
+def _usual_column(known: Catalogue, names: tuple[str, ...], role: str) -> str | None:
+    return columns.find_column(known.stated, names) or known.derived.get(role)
+
+
+def _fold_column(known: Catalogue, rows: list[Row], data: Data) -> str | None:
+    if data.fold_column:
+        if data.fold_column.lower() == "none":
+            return None
+        return columns.require_column(rows[0], data.fold_column, option="--fold-column")
+    column = _usual_column(known, columns.FOLD, "fold")
+    if column is None:
+        return None
+    cells = {row[column] for row in rows}
+    only_a_split = all(markings.split_name(cell) for cell in cells)
+    one_folder = column == known.derived.get("fold") and len(cells) == 1
+    return None if only_a_split or one_folder else column
+
+
+def _unambiguous(rows: list[Row], listed: Listing, problems: Problems) -> list[Row]:
+    unclear = [row["image"] for row in rows if row["image"] in listed.ambiguous]
+    if unclear:
+        problems.error(
+            "These names fit several files. Give their folder and ending:",
+            [f"{name}: {listing(listed.ambiguous[name])}" for name in unclear],
+        )
+    problems.leave_out("row", "whose name fits several files", unclear)
+    return [row for row in rows if row["image"] not in listed.ambiguous]
+
+
+def _distinct(rows: list[Row], used: list[str], problems: Problems) -> list[Row]:
+    """Sorted, so that a table's order changes nothing."""
+    distinct: dict[tuple[str, ...], Row] = {}
+    repeated = []
+    keys = zip(
+        [row["image"] for row in rows], *(columns.keys_in(rows, c) for c in used), strict=True
+    )
+    for key, row in zip(keys, rows, strict=True):
+        if distinct.setdefault(key, row) is not row:
+            repeated.append(row["image"])
+    problems.leave_out("row", "that an earlier row repeats", repeated, warn=True)
+    return sorted(distinct.values(), key=lambda row: row["image"])
+
+
+def _check_unused_columns(
+    known: Catalogue,
+    rows: list[Row],
+    used: list[str],
+    label: str,
+    grouping: Grouping,
+    problems: Problems,
+) -> None:
+    candidates = [*known.stated, known.derived.get("folder")]
+    unused = [column for column in candidates if column and column not in used]
+    suspects = possible_patients(rows, unused, label, grouping)
+    if not suspects:
+        return
+    described = listing(f"{column!r} ({count} values)" for column, count in suspects.items())
+    first = min(suspects, key=suspects.__getitem__)
+    otherwise = "--group none if no column names a patient"
+    if grouping.column:
+        otherwise = f"--group {shlex.quote(grouping.column)} if it is not, or --group none"
+    problems.error(
+        f"Images that could fall in different folds share a value of {described}, which may be "
+        f"the patient. Pass --group {shlex.quote(first)} if it is, or {otherwise}."
+    )

@@ -2,8 +2,11 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from openpyxl.styles import PatternFill
 
 from pcsearch import Data, InputError, check
+from pcsearch.data.reading.manifest import list_images
+from tests.data.layouts import left_out, read, write
 from tests.helpers import save, tissue, write_images
 
 
@@ -108,3 +111,83 @@ def test_a_name_is_never_matched_to_the_wrong_file():
     Path("data/labels.csv").write_text("image,label\n1.png,a\na/2.png,a\n")
     errors = "\n".join(check("data").problems.errors)
     assert "1.png: a/1.png, b/1.png" in errors and "a/2.png: missing" in errors
+
+
+CLASSES = {"cancer": 12, "normal": 12}
+
+
+@pytest.mark.parametrize(
+    ("path", "header", "row", "table", "groups"),
+    [
+        ("train/a{n}f.tif", "id,label", "a{n}f,{label}", "train_labels.csv", 24),
+        ("{n:03}.png", "id,label", "{n},{label}", "labels.csv", 24),
+        ("train_{n}.bmp", "patient ID,name,grade", "{p},train_{n},{label}", "Grade.csv", 8),
+        ("{n}.png", "patient,photo,label", "{p},{n},{label}", "labels.csv", 8),
+        ("tiles/s{p}/{k}.png", "slide_id,label", "s{p}.svs,{label}", "labels.csv", 8),
+        ("K{p}/{k}.png", "image,label", "K{p},{label}", "slides.csv", 8),
+        ("s{p} [x={k},y=0,w=9,h=9].png", "slide,label", "s{p},{label}", "labels.csv", 8),
+        ("{n}.png", "mask,tile,label", "m{n}.png,{n},{label}", "labels.csv", 24),
+        ("{n}.png", "image,label,note", '{path},{label},"two\nlines, too"', "labels.csv", 24),
+    ],
+)
+def test_tables_of_public_sets(path, header, row, table, groups):
+    write(path, header, row, table=table)
+    summary = read().require_usable().summary()
+    assert (summary["classes"], summary["groups"]) == (CLASSES, groups)
+
+
+def test_one_hot_columns_are_the_classes():
+    write(header="filename, cancer, normal", row=lambda n, path: f"{path}, {n % 2}, {1 - n % 2}")
+    dataset = read()
+    assert dataset.class_counts == CLASSES
+    assert dataset.labels.tolist() == [1 - int(name[-5]) % 2 for name in dataset.names]
+
+
+def test_two_columns_of_images_need_a_choice():
+    write("he/{n}.png")
+    write("ihc/{n}.png", "he,ihc,label", "he/{n}.png,{path},{label}")
+    with pytest.raises(InputError, match="--image-column"):
+        read()
+    assert read(image_column="IHC").names[0] == "ihc/0.png"
+    assert list_images(Path("data/labels.csv"), image_column="he")[1][0] == "he/0.png"
+
+
+def test_a_table_that_contradicts_the_class_folders_needs_a_choice():
+    write("part{k}/{n}.png", "image,diagnosis", "{path},{label}", table="metadata.csv")
+    with pytest.raises(InputError, match="--label 'diagnosis'"):
+        read()
+    assert read(label="diagnosis").class_counts == CLASSES
+    assert len(read(pattern="{label}/*").classes) == 3
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize(
+    "notes", [{0: '"torn'}, {5: '"torn'}, {5: '"torn', 9: '2"'}, {23: '"torn'}]
+)
+def test_an_open_quote_names_its_line(notes, separator):
+    write(
+        header=separator.join(["image", "label", "note"]),
+        row=lambda n, path: separator.join([path, "ab"[n % 2], notes.get(n, "")]),
+    )
+    with pytest.raises(InputError, match=f"Line {min(notes) + 2} of .* opens a quote"):
+        read()
+
+
+def test_a_workbook_with_merged_cells_far_cells_and_notes():
+    write()
+    book = openpyxl.Workbook()
+    book.active.append(["File", "Remark"])
+    book.active.append(["img/3.png", "folded"])
+    sheet = book.create_sheet("Images")
+    sheet.append(["image", "label", "patient"])
+    for n in range(24):
+        sheet.append([f"img/{n}.png", ("normal", "cancer")[n // 3 % 2], n // 3])
+    for top in range(2, 26, 3):
+        sheet.merge_cells(f"B{top}:B{top + 2}")
+        sheet.merge_cells(f"C{top}:C{top + 2}")
+    sheet["Z1048576"].fill = PatternFill("solid", fgColor="FF0000")
+    sheet["XFD1048575"] = "stray"
+    book.save("data/labels.xlsx")
+    dataset = read().require_usable()
+    assert (dataset.class_counts, dataset.summary()["groups"]) == (CLASSES, 8)
+    assert left_out(dataset) == {"with no image": 1}
