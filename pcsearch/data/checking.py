@@ -20,6 +20,7 @@ from pcsearch.data.reading.scanning import ImageFile, scan
 from pcsearch.data.reading.walking import as_text, file_named
 from pcsearch.data.shortcuts import check_shortcuts
 from pcsearch.data.source import Data, DataLike, Lock, as_data, folded
+from pcsearch.data.splits import assign_folds
 from pcsearch.errors import InputError, choices_hint, count_of, listing
 
 _DOUBTFUL_CLASSES = ("none", "unknown")
@@ -239,7 +240,8 @@ def _folds(
     problems: Problems,
 ) -> np.ndarray | None:
     if manifest.fold is None:
-        return folding.drawn_folds(labels, groups, data, manifest.grouping.column, seed, problems)
+        count = folding.count_to_draw(groups, data, manifest.grouping.column, problems)
+        return assign_folds(labels, groups, count, seed) if count else None
     values = columns.keys_in(rows, manifest.fold)
     wanted = data.folds
     if manifest.folds_from_folders and wanted not in (None, len(set(values))):

@@ -4,24 +4,18 @@ import numpy as np
 
 from pcsearch.data.problems import Problems
 from pcsearch.data.source import Data
-from pcsearch.data.splits import assign_folds
 from pcsearch.errors import count_of, listing
 
 DEFAULT_FOLDS = 5
 
 
-def drawn_folds(
-    labels: np.ndarray,
-    groups: np.ndarray,
-    data: Data,
-    group_column: str | None,
-    seed: int,
-    problems: Problems,
-) -> np.ndarray | None:
+def count_to_draw(
+    groups: np.ndarray, data: Data, group_column: str | None, problems: Problems
+) -> int | None:
     wanted = data.folds or DEFAULT_FOLDS
     available = int(groups.max()) + 1
     if available >= wanted:
-        return assign_folds(labels, groups, wanted, seed)
+        return wanted
     unit = f"groups by {group_column!r}" if group_column else "distinct images"
     fewer = f"pass --folds {available}, or " if available >= 2 else ""
     message = (

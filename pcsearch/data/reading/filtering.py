@@ -80,7 +80,7 @@ def _ordered(column: str, cells: set[str], condition: Condition) -> set[str]:
             f"{listing(map(repr, unclear))}. Mend those cells, or choose values with = or !=."
         )
     holds = _ORDERS[condition.operator]
-    return {cell for cell, number in numbers.items() if holds(number, bound)}
+    return {cell for cell, number in numbers.items() if number is not None and holds(number, bound)}
 
 
 def _number(cell: str) -> float | None:

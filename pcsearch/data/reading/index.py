@@ -60,7 +60,7 @@ class FileIndex:
     @cached_property
     def _by_number(self) -> dict[str, list[str]]:
         """A spreadsheet writes 7 for the file 007.png."""
-        by_number = defaultdict(list)
+        by_number: dict[str, list[str]] = defaultdict(list)
         for stem, names in self._by_name.items():
             if stem.isdecimal():
                 by_number[id_key(stem)] += names
