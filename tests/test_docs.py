@@ -31,6 +31,17 @@ def commands(page):
     ]
 
 
+def with_options(words, options):
+    """In place of the example's own values, since an option may be given only once."""
+    words = list(words)
+    for flag, value in options.items():
+        if flag in words:
+            words[words.index(flag) + 1] = value
+        else:
+            words += [flag, value]
+    return words
+
+
 @pytest.fixture
 def laboratory(monkeypatch, backbones, cli):
     """The folders that the docs name."""
@@ -55,22 +66,24 @@ def laboratory(monkeypatch, backbones, cli):
     "page", [page for page in PAGES if commands(page)], ids=lambda page: page.name
 )
 def test_a_pages_commands_run_in_order(page, laboratory, cli):
-    few, own = ["--trials", 2, "--baselines", "none", "--folds", 2], commands(page)
-    if own[0][0] not in ("run", "check", "fetch"):
-        assert cli("run", "--data", "images", *few)[0] == 0
-    if not any(words[0] == "export" for words in own):
+    few = {"--trials": 2, "--baselines": "none", "--folds": 2}
+    listed = commands(page)
+    if listed[0][0] not in ("run", "check", "fetch"):
+        assert cli(*with_options(["run", "--data", "images"], few))[0] == 0
+    if not any(words[0] == "export" for words in listed):
         small().save("best.yaml")
-    for words in own:
+    for words in listed:
         if set(ONLY_PARSED) & set(words) or "--storage" in words:
             words = [*words, "--help"]
         elif words[0] == "run":
-            words = [*words, *few, *["--effort", "quick"] * ("--effort" in words)]
-            words += ["--baselines", "I+D+D+M", "--trials", 0] * (page.name == "baselines.md")
+            words = with_options(words, few | {"--effort": "quick"})
+            if page.name == "baselines.md":
+                words = with_options(words, {"--baselines": "I+D+D+M", "--trials": 0})
         elif words[0] == "cv":
             if "holdout" not in words:
-                words = [*words, "--folds", 2]
-            if not words[1].endswith(".yaml") and "--effort" not in words:
-                words = [*words, "--effort", "quick"]
+                words = with_options(words, {"--folds": 2})
+            if not words[1].endswith(".yaml"):
+                words = with_options(words, {"--effort": "quick"})
         code, _, err = cli(*words)
         assert code == 0, f"{words}: {err}"
 

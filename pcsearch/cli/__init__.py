@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pcsearch.cli import configs, data, models, search, studies, upkeep
+from pcsearch.cli import configs, data, models, options, search, studies, upkeep
 from pcsearch.cli.output import MessageHandler, say
 from pcsearch.errors import InputError
 
@@ -37,7 +37,7 @@ for command in (
     upkeep.fetch,
     upkeep.cache,
 ):
-    app.command()(command)
+    app.command(cls=options.Command)(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

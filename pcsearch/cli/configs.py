@@ -48,12 +48,13 @@ def _names(config: str, effort: Effort | None) -> list[str]:
 
 
 def _refuse_unused_folds(data: "pcsearch.Data", protocol: str, repeats: int | None) -> None:
-    if protocol == "holdout" and (data.folds or data.fold_column):
+    given_folds = (data.fold_column or "none").lower() != "none"
+    if protocol == "holdout" and (data.folds or given_folds):
         raise InputError(
             "--protocol holdout draws nine splits of its own, from five groups or more. Drop it, "
             "or drop --folds and --fold-column."
         )
-    if repeats and data.fold_column:
+    if repeats and given_folds:
         raise InputError("--repeats draws fresh folds. Drop it, or drop --fold-column.")
 
 

@@ -61,7 +61,7 @@ class Comparison:
         ]
 
     def tables(self) -> Iterator[RenderableType]:
-        where = "".join(f"{key}={value}: " for key, value in self._dataset.source.where.items())
+        where = "".join(f"{condition}: " for condition in self._dataset.source.conditions())
         splits = "nine hold-outs" if self._protocol == "holdout" else "the folds"
         yield f"{where}{self._dataset}"
         if self._dataset.synthetic:

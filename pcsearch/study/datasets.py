@@ -1,12 +1,17 @@
 """A study's images, read again, with the folds, test set and disease class that it stored."""
 
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from pcsearch.data.checking import check
 from pcsearch.data.dataset import Dataset
+from pcsearch.data.problems import Problems
+from pcsearch.data.reading.manifest import read_manifest
+from pcsearch.data.reading.patients import possible_patients
 from pcsearch.data.source import Data, Lock
 from pcsearch.errors import InputError, count_of, listing
 from pcsearch.study.resuming import conflict, start_another
@@ -21,13 +26,14 @@ def study_dataset(study: Study, source: Data | None = None) -> Dataset:
         outer = Study(study.database, study.key.rpartition(INNER_MARK)[0], study.folder)
         whole = study_dataset(outer, source)
         return as_stored(study, whole.without_fold(settings.outer_fold, settings.seed))
-    if source.test_fraction and source.lock is None:
-        source = source.changed(lock=_lock_around_searched(study, source))
-    # No folds are drawn. The user's own are read, to see that they have not changed.
-    own_folds = settings.check["own_folds"]
-    dataset = check(source, purpose="cross-validate" if own_folds else "train")
+    dataset = _read(study, source)
+    if dataset.problems.errors and (column := _possible_patient_column(source)):
+        # New data would stop and ask about that column. Here it matters only if the folds split it.
+        with suppress(InputError):
+            dataset = _read(study, source.changed(group=column))
     if dataset.problems.errors:
-        dataset.problems.report()
+        dataset.require_usable()
+    own_folds = settings.check["own_folds"]
     if own_folds and not _differences(study, dataset) and not _same_folds(study, dataset):
         raise _changed_data(study, dataset, ["folds"])
     stored = as_stored(study, dataset)
@@ -51,6 +57,32 @@ def as_stored(study: Study, dataset: Dataset) -> Dataset:
         folds=study.images.folds,
         own_folds=study.settings.check["own_folds"],
     )
+
+
+def _read(study: Study, source: Data) -> Dataset:
+    """No folds are drawn. The user's own are read, to see that they have not changed."""
+    if source.test_fraction and source.lock is None:
+        source = source.changed(lock=_lock_around_searched(study, source))
+    return check(source, purpose="cross-validate" if study.settings.check["own_folds"] else "train")
+
+
+def _possible_patient_column(source: Data) -> str | None:
+    """The broadest column that may hold patients, unless --group has settled that."""
+    if source.group is not None:
+        return None
+    manifest = read_manifest(source, Problems())
+    if not manifest.rows:
+        return None
+    used = (
+        "image",
+        manifest.label,
+        manifest.fold,
+        manifest.magnification,
+        manifest.grouping.column,
+    )
+    unused = [column for column in manifest.rows[0] if column not in used]
+    counts = possible_patients(manifest.rows, unused, manifest.label, manifest.grouping)
+    return min(counts, key=counts.__getitem__, default=None)
 
 
 def _lock_around_searched(study: Study, source: Data) -> Lock:
@@ -96,7 +128,11 @@ def _refuse_split_patients(study: Study, dataset: Dataset) -> None:
         "high. "
     )
     if dataset.group_column != earlier_column:
-        message += f"If those are not patients, resume it with --group {earlier_column or 'none'}. "
+        group = shlex.quote(earlier_column or "none")
+        message += (
+            f"If those are not patients, say so once: `pcsearch run --study {study.name} "
+            f"--trials 0 --group {group}`. "
+        )
     else:
         message += "If the groups were changed by mistake, restore them. "
     raise InputError(message + start_another(study))

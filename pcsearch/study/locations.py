@@ -8,6 +8,7 @@ from pcsearch.data.source import Data
 from pcsearch.errors import InputError, choices_hint, listing
 from pcsearch.study.database import Database
 from pcsearch.study.names import check_name, default_name, plain_name
+from pcsearch.study.renaming import require_not_renamed
 from pcsearch.study.rescoring import with_positive
 from pcsearch.study.storage import INNER_MARK, Study
 
@@ -50,7 +51,12 @@ class StudyLocation:
             return None
         if present:  # its folder has been renamed
             return Study(database, present[0], folder)
-        if (folder / DATABASE).is_file() and (was_started or not database.has_our_tables()):
+        if not (folder / DATABASE).is_file():
+            return None
+        if not database.has_our_tables():
+            raise database.emptied()
+        if was_started:
+            require_not_renamed(database, name)
             raise database.emptied()
         return None
 
@@ -104,7 +110,9 @@ def open_study(
 
 def files_of(study: Study) -> list[Path | None]:
     """What a command that reads the study must never replace."""
-    return [study.database.file, study.folder / FOLDS_FILE, study.settings.data.path]
+    data = study.settings.data.path
+    tables = study.settings.check.get("account", {}).get("tables", [])
+    return [study.database.file, study.folder / FOLDS_FILE, data, *(data / name for name in tables)]
 
 
 def _outer_names(database: Database) -> list[str]:

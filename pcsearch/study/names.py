@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import astuple
 
 from pcsearch.data.reading import columns
 from pcsearch.data.source import Data
@@ -10,7 +11,7 @@ from pcsearch.errors import InputError
 _LONGEST = 100
 _UNSAFE = re.compile(r"[^\w.+=-]+")
 _VAGUE_NAMES = ("search", "train", "training", "images", "labels", "dataset")
-_SIGNS = {"!=": "-not-", ">=": "-from-", "<=": "-to-", ">": "-over-", "<": "-under-"}
+_OPERATORS = {"=": "=", "!=": "-not-", ">=": "-from-", "<=": "-to-", ">": "-over-", "<": "-under-"}
 
 
 def check_name(name: str) -> None:
@@ -51,18 +52,16 @@ def name_for_value(study: str, value: str) -> str:
 
 def _conditions(data: Data) -> list[str]:
     words = []
-    for column, value in sorted(data.where.items()):
-        compares = any(sign in f"{column}={value}" for sign in _SIGNS)
-        if columns.find_column([column], columns.MAGNIFICATION) and not compares:
+    for condition in sorted(data.conditions(), key=astuple):
+        column, value = condition.column, condition.value
+        if condition.operator == "=" and columns.find_column([column], columns.MAGNIFICATION):
             words.append(columns.cell_key(column, value))
         else:
-            words.append(f"{column}={value}")
+            words.append(column + _OPERATORS[condition.operator] + value)
     return words
 
 
 def _safe(text: str) -> str:
-    for sign, word in _SIGNS.items():
-        text = text.replace(sign, word)
     return _UNSAFE.sub("-", text)[-_LONGEST:].lstrip("_.+=-") or "study"
 
 

@@ -21,7 +21,7 @@ class RescoredStudy(Study):
     def __init__(self, study: Study, positive: str | None) -> None:
         super().__init__(study.database, study.key, study.folder)
         self.searched_for = metric_name(self.settings.positive)
-        data = self.settings.data.changed(positive=positive or "none")
+        data = self.settings.data.changed(positive=positive)
         self.settings = self.settings.changed(positive=positive, data=data)
         images = self.images
         fold_labels = [images.labels[images.folds == fold] for fold in range(self.settings.folds)]

@@ -22,11 +22,11 @@ def refuse_conflicts(study: Study, asked: Mapping[str, object]) -> None:
 def refuse_other_splits(study: Study, source: Data) -> None:
     """A study keeps its folds, test set and disease class, so options for them must agree."""
     settings = study.settings
-    if source.folds not in (None, settings.folds):
+    if source.folds not in (None, settings.folds, settings.data.folds):
         raise conflict(study, "folds", settings.folds)
     if source.test_fraction not in (None, settings.data.test_fraction):
         raise conflict(study, "test_fraction", settings.data.test_fraction or "none")
-    if source.fold_column and not settings.check["own_folds"]:
+    if folded(source.fold_column or "none") != "none" and not settings.check["own_folds"]:
         raise conflict(study, "fold_column", "none")
     if source.positive and folded(source.positive) != folded(settings.positive or "none"):
         raise InputError(

@@ -32,10 +32,6 @@ class Trial:
         return self.stored.number
 
     @property
-    def id(self) -> int:
-        return self.stored._trial_id
-
-    @property
     def slot(self) -> str:
         return self.stored.system_attrs[SLOT_KEY]
 

@@ -46,6 +46,7 @@ def contents(folder):
         ("cv small.yaml --data data --effort quick", "holds its own schedule"),
         ("train small.yaml --data data --effort full -o other", "holds its own schedule"),
         ("cv small.yaml --data data --protocol holdout --folds 2", "nine splits of its own"),
+        ("check --data data --data model", "given 2 times"),
         ("cv none --data data", "names nothing"),
         ("show --json --table csv", "Give one of them"),
         ("show --top 3 --table csv", "Give one of them"),

@@ -144,3 +144,25 @@ def test_a_test_set_that_was_picked_over_is_not_unlocked(run, space):
         pcsearch.unlock(run("mine"))
     save("data/test/normal/100.png", tissue(100))
     assert pcsearch.unlock(run("mine"))["images"] == 8
+
+
+def test_a_column_that_may_be_the_patient_stops_a_study_only_if_its_folds_split_it(
+    run, images, space
+):
+    table = Path(shutil.copytree(images, "data"), "labels.csv")
+    table.write_text(table.read_text().replace("patient", "slide"))
+    study = run("mine", halves("data"), space=space, trials=0)
+    stored = study.images
+
+    def add_column(values):
+        rows = zip(stored.names, stored.groups, values, strict=True)
+        lines = [f"{name},{name.split('/')[0]},s{slide},k{value}" for name, slide, value in rows]
+        table.write_text("\n".join(["image,label,slide,kennung", *lines]))
+        assert "may be the patient" in pcsearch.check("data").problems.errors[0]
+
+    add_column(stored.groups % 12)
+    with pytest.raises(InputError, match=r"groups by kennung.*--group slide"):
+        study_dataset(study)
+    in_first_fold = sorted(set(stored.groups[stored.folds == 0]))
+    add_column([in_first_fold[0] if g in in_first_fold[:3] else g for g in stored.groups])
+    assert study_dataset(study).fingerprint() == study.settings.fingerprint
