@@ -1,7 +1,7 @@
 """The conditions of --where, and the form in which `Data.where` keeps them.
 
-A condition is cut at its '=', as in `{"site": "B", "grade>": "2"}` for site=B and grade>=2. One
-that has no '=', or whose key is taken, is a key with no value: `{"grade<4": ""}`.
+An equality is kept as `{"site": "B"}`. Any other condition is a key with no value, as in
+`{"grade>=2": ""}`, so that one column can have several. `{"grade>=": "2"}` means the same.
 """
 
 import re
@@ -40,8 +40,10 @@ def parse_condition(text: str) -> Condition:
 def conditions_in(where: Mapping[str, str]) -> list[Condition]:
     conditions = []
     for key, value in where.items():
-        if value and key.endswith(("!", "<", ">", "=")):
-            conditions.append(parse_condition(f"{key.removesuffix('=')}={value}"))
+        if value and key.endswith(("<", ">", "=")):
+            conditions.append(parse_condition(key + value))
+        elif value and key.endswith("!"):
+            conditions.append(Condition(key.removesuffix("!"), "!=", value))
         elif not value and any(operators.search(key) for operators in _OPERATORS):
             conditions.append(parse_condition(key))
         else:
@@ -52,12 +54,8 @@ def conditions_in(where: Mapping[str, str]) -> list[Condition]:
 def as_where(conditions: Iterable[Condition]) -> dict[str, str]:
     where: dict[str, str] = {}
     for condition in dict.fromkeys(conditions):
-        key = condition.column + condition.operator.removesuffix("=")
-        can_be_cut = condition.operator == "=" or (
-            condition.operator.endswith("=") and condition.value
-        )
-        if can_be_cut and key not in where:
-            where[key] = condition.value
+        if condition.operator == "=" and condition.column not in where:
+            where[condition.column] = condition.value
         else:
             where[str(condition)] = ""
     return where

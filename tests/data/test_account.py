@@ -92,6 +92,14 @@ def test_a_mask_is_known_by_its_pixels_and_glass_is_not_one():
     assert "cancer/glass.png" in read().names and "cancer/drawn.png" not in read().names
 
 
+def test_the_mask_of_an_empty_tile_is_a_mask():
+    write("{label}/{n}.jpg", count=6)
+    save("data/normal/0.jpg", np.full((64, 64, 3), 255, np.uint8))
+    for n in range(3):
+        save(f"data/normal/{n}.png", mask(n) * n)
+    assert left_out(read()) == {MASKS: 3}
+
+
 def test_heat_maps_are_no_class():
     write("{label}/{n}.png")
     save("data/maps/cancer/3.png.png", tissue(99))

@@ -57,6 +57,11 @@ def test_a_condition_that_cannot_be_meant_is_refused(condition, message):
         read(where=where(condition))
 
 
+def test_a_key_may_end_in_its_operator():
+    assert len(read(where={"grade>": "2"}).names) == 3
+    assert len(read(where={"grade>=": "2", "site!=": "A"}).names) == 4
+
+
 def test_each_value_in_turn_narrows_the_conditions():
     parts = options.each_in_turn(Data(path="data", where=where("site=A", "site=B")), "Site")
     assert {value: len(read(where=part.where).names) for value, part in parts.items()} == {

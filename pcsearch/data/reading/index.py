@@ -16,6 +16,7 @@ class FileIndex:
     """For a table in the folder `prefix` of a survey. Names are given from the survey's root."""
 
     def __init__(self, files: Survey, prefix: str = "") -> None:
+        self.root = files.root
         self._files = files
         self._prefix = prefix
 
@@ -23,7 +24,7 @@ class FileIndex:
         cell = cell.replace("\\", "/")
         direct = PurePosixPath(self._prefix, cell).as_posix()
         # Path.is_file raises on a long name.
-        if os.path.isfile(self._files.root / direct):  # noqa: PTH113
+        if os.path.isfile(self.root / direct):  # noqa: PTH113
             return [direct]
         wanted = PurePosixPath(folded(cell))
         names = self._by_name.get(wanted.name, [])

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns, masks
 from pcsearch.data.reading.columns import Row
-from pcsearch.data.reading.folders import folder_labels
+from pcsearch.data.reading.folders import folder_labels, read_places
 from pcsearch.data.reading.index import FileIndex
 from pcsearch.data.reading.markings import split_name
 from pcsearch.data.reading.pixels.formats import SLIDE_SUFFIXES
@@ -114,7 +114,7 @@ def _other_tables(files: Survey, data: Data) -> tuple[dict[str, Table], list[str
     tables, faults = {}, []
     for name in files.documents:
         path = PurePosixPath(name.lower())
-        is_table = path.suffix in TABLE_SUFFIXES and len(path.parts) <= 2
+        is_table = path.suffix in (*TABLE_SUFFIXES, ".xls", ".ods") and len(path.parts) <= 2
         if is_table and not _OUTPUT_TABLE.search(path.stem):
             try:
                 table = _open(files, name, data)
@@ -183,7 +183,7 @@ def _from_tables(files: Survey, tables: dict[str, Table], problems: Problems) ->
     if not named.issubset(files.images):
         named |= {_from_root(files.root, name) for name in named}
     unlisted = [name for name in files.images if name not in named]
-    mask_names = result.masks | masks.named_as_masks(files.images)
+    mask_names = result.masks | masks.named_as_masks(files.images if unlisted else [])
     problems.leave_out("file", masks.REASON, [name for name in unlisted if name in mask_names])
     unlisted = [name for name in unlisted if name not in mask_names]
     problems.leave_out("image", "that no row names", unlisted, warn=True)
@@ -203,7 +203,10 @@ def _located(files: Survey, tables: dict[str, Table], problems: Problems) -> Lis
     tables_of_image: Counter[str] = Counter()
     for name, table in tables.items():
         problems.account.tables.append(name)
-        problems.account.rows += len(table.rows)
+        problems.account.rows += len(table.rows) + len(table.headings)
+        problems.leave_out("row", "of titles", [f"row {number}" for number in table.headings])
+        if table.other_sheets:
+            problems.account.notes.append(f"Sheets not read: {listing(table.other_sheets)}.")
         result.image_columns.add(table.image_column)
         rows = _locate(files, name, table, result, problems)
         if len(tables) > 1 and (split := _split_of(name)):
@@ -234,8 +237,12 @@ def _locate(
         names = index.files(cell)
         whole_slides = all(name.lower().endswith(SLIDE_SUFFIXES) for name in names)
         folders = index.tiles(cell) if whole_slides else {}
+        if _differ_in_class(list(folders)):
+            result.ambiguous[cell] = list(folders)
+            rows.append(row | {"image": cell})
+            continue
         if folders:
-            names = [name for tiles in folders.values() for name in tiles]
+            names = sorted(set[str]().union(*folders.values()))
         if len(names) > 1:
             mask_names = masks.masks_among(files.root, names)
             result.masks |= mask_names
@@ -251,6 +258,11 @@ def _locate(
         rows.append(row | {"image": names[0] if len(names) == 1 else cell})
     problems.leave_out("row", "with no image", nameless, warn=True)
     return rows
+
+
+def _differ_in_class(folders: list[str]) -> bool:
+    """40x/s1 and 100x/s1 are one slide, but cancer/s1 and normal/s1 need not be."""
+    return len({tuple(place.rest) for place in read_places(folders)}) > 1
 
 
 def _split_of(name: str) -> str | None:

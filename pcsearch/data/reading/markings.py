@@ -56,7 +56,9 @@ def marks_in(rows: Sequence[Row], column: str) -> list[bool] | None:
     cells = {row[column] for row in rows}
     if len(cells) > 200:
         return None
-    flagged = split_name(columns.column_key(column).removeprefix("is"))
+    key = columns.column_key(column)
+    # 'test1' is more likely a laboratory's.
+    flagged = split_name(key.removeprefix("is")) if key.isalpha() else None
     if flagged in ("train", "test") and (flags := columns.flags_in(rows, column)) and any(flags):
         return [flag == (flagged == "test") for flag in flags]
     split_of = {cell: split_name(cell) for cell in cells if cell}

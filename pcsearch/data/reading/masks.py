@@ -40,17 +40,27 @@ def masks_among(root: Path, names: Sequence[str]) -> set[str]:
     called_masks = set(filter(_is_called_a_mask, rest))
     families = _twins(rest)
     doubtful = sorted(called_masks.union(*families))
-    images = scan([file_named(root, name) for name in doubtful])
-    plain = {
-        name
-        for name, image in zip(doubtful, images, strict=True)
-        if isinstance(image, ImageFile) and image.colours <= _COLOURS_IN_A_MASK
-    }
+    plain = with_few_colours(root, doubtful)
     masks |= called_masks & plain
     for family in families:
         if not plain.issuperset(family):
             masks |= plain.intersection(family)
+    # A tile of glass is as plain as its mask, which then has the ending of the other masks.
+    endings = {Path(name).suffix for name in masks}
+    for family in filter(plain.issuperset, families):
+        alike = {name for name in family if Path(name).suffix in endings}
+        if len(alike) < len(family):
+            masks |= alike
     return masks
+
+
+def with_few_colours(root: Path, names: Sequence[str]) -> set[str]:
+    images = scan([file_named(root, name) for name in names])
+    return {
+        name
+        for name, image in zip(names, images, strict=True)
+        if isinstance(image, ImageFile) and image.colours <= _COLOURS_IN_A_MASK
+    }
 
 
 def painted(images: Sequence[ImageFile]) -> list[bool]:

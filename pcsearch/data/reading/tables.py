@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from pcsearch.data.reading import columns, grids
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.grids import Line
+from pcsearch.data.reading.image_column import find_image_column, sample
 from pcsearch.data.reading.index import FileIndex
-from pcsearch.data.reading.masks import is_mask_column
 from pcsearch.data.reading.pixels import is_image_name
 from pcsearch.data.reading.walking import MAX_IMAGES, survey
 from pcsearch.data.source import folded
@@ -19,17 +19,18 @@ from pcsearch.errors import InputError, listing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _HEADER_SEARCH_ROWS = 50
-_SAMPLED_ROWS = 200
 _USUAL_NAMES = (*columns.IMAGE, *columns.LABEL, *columns.GROUP, "id", "name")
 
 
 @dataclass(frozen=True)
 class Table:
-    """`numbers` are the rows' lines in the file."""
+    """`numbers` are the rows' lines in the file, and `headings` those of titles."""
 
     rows: list[Row]
     numbers: list[int]
     image_column: str
+    headings: list[int]
+    other_sheets: tuple[str, ...] = ()
 
 
 def read_table(path: Path) -> list[Row]:
@@ -53,12 +54,19 @@ def open_table(
         return bool(cell and (is_image_name(cell) or index.files(cell) or index.tiles(cell)))
 
     def table_of(lines: list[Line]) -> Table:
-        rows, numbers = _rows(path, lines, _find_header(lines, names_image))
+        top = _find_header(lines, names_image)
+        if top is None:
+            raise InputError(
+                f"{path} has no header row with a column of images. Name the columns in a row "
+                "above the data, and call the one with the file names 'image'."
+            )
+        rows, numbers = _rows(path, lines, top)
         if image_column:
             column = columns.require_column(rows[0], image_column, option="--image-column")
         else:
-            column = _find_image_column(path, rows, index, label)
-        return Table(rows, numbers, column)
+            column = find_image_column(path, rows, index, _label_column(rows[0], label))
+        headings = {line.number for line in lines} - {lines[top].number, *numbers}
+        return Table(rows, numbers, column, sorted(headings))
 
     if path.suffix.lower() == ".xlsx":
         return _one_sheet(path, table_of, index, label)
@@ -71,6 +79,8 @@ def open_table(
             head.extend(
                 islice(grids.split_lines(path, text, separator, is_image_name), _HEADER_SEARCH_ROWS)
             )
+        if all(len(line.cells) == 1 for line in head):
+            return 0
         top = _find_header(head, names_image)
         return 0 if top is None else len(head[top].cells)
 
@@ -92,7 +102,7 @@ def _one_sheet(
             errors.append(error)
 
     def merit(table: Table) -> tuple[bool, bool]:
-        cells = [row[table.image_column] for row in _sample(table.rows)]
+        cells = [row[table.image_column] for row in sample(table.rows)]
         finds_images = any(index.files(cell) or index.tiles(cell) for cell in cells if cell)
         return finds_images, _label_column(table.rows[0], label) is not None
 
@@ -105,7 +115,8 @@ def _one_sheet(
             f"{path} lists images on several sheets ({listing(best)}). Put them on one, or save "
             "the one you want alone."
         )
-    return tables[best[0]]
+    others = tuple(title for title, lines in sheets.items() if lines and title != best[0])
+    return replace(tables[best[0]], other_sheets=others)
 
 
 def _find_header(lines: Sequence[Line], names_image: Callable[[str], bool]) -> int | None:
@@ -121,19 +132,18 @@ def _find_header(lines: Sequence[Line], names_image: Callable[[str], bool]) -> i
         if usual := sum(columns.is_named(cell, _USUAL_NAMES) for cell in head[at]):
             merits[at] = (usual, len(head[at]))
     if merits:
-        return max(merits, key=merits.__getitem__)
+        best = max(merits, key=merits.__getitem__)
+        # A row of data can hold a usual name too, as in the classes 'case' and 'control'.
+        values = [cell for cell in head[best] if not columns.is_named(cell, _USUAL_NAMES)]
+        if best == wide[0] or merits[best][0] > 1 or not any(map(names_image, values)):
+            return best
     for above, at in zip([None, *wide], wide, strict=False):
         if any(map(names_image, head[at])):
             return above
     return None
 
 
-def _rows(path: Path, lines: Sequence[Line], top: int | None) -> tuple[list[Row], list[int]]:
-    if top is None:
-        raise InputError(
-            f"{path} has no header row with a column of images. Name the columns in a row above "
-            "the data, and call the one with the file names 'image'."
-        )
+def _rows(path: Path, lines: Sequence[Line], top: int) -> tuple[list[Row], list[int]]:
     header = lines[top].cells
     counts = Counter(folded(name) for name in header if name)
     if twice := [name for name, count in counts.items() if count > 1]:
@@ -157,75 +167,7 @@ def _rows(path: Path, lines: Sequence[Line], top: int | None) -> tuple[list[Row]
     return rows, numbers
 
 
-def _find_image_column(path: Path, rows: list[Row], index: FileIndex, label: str | None) -> str:
-    """By its usual name if that leads to images, or else by where the cells lead."""
-    sample = _sample(rows)
-    label_column = _label_column(rows[0], label)
-    cells_of = {
-        column: {row[column] for row in sample} - {""}
-        for column in rows[0]
-        if column != label_column and not is_mask_column(columns.column_key(column))
-    }
-    with_endings = {
-        column: cells
-        for column, cells in cells_of.items()
-        if 2 * sum(map(is_image_name, cells)) > len(cells)
-    }
-    usual = {column: cells_of[column] for column in cells_of if _is_usual(column)}
-
-    def files(cell: str) -> list[str]:
-        return [name for name in index.files(cell) if is_image_name(name)]
-
-    def tiles(cell: str) -> list[str]:
-        return list(index.tiles(cell))
-
-    for candidates, find in (
-        ({column: usual[column] for column in usual if column in with_endings}, files),
-        (with_endings | usual, files),
-        (usual, tiles),
-        (cells_of, files),
-        (cells_of, tiles),
-    ):
-        if best := _leading_furthest(candidates, find):
-            if column := columns.find_column(best, columns.IMAGE):
-                return column
-            if len(set(best.values())) == 1:
-                return next(iter(best))
-            raise InputError(
-                f"In {path}, the columns {listing(best)} all name images. Choose one with "
-                "--image-column."
-            )
-    # Every file is missing, which is reported name by name.
-    if column := columns.find_column(usual, columns.IMAGE) or next(iter(with_endings), None):
-        return column
-    raise InputError(
-        f"No column of {path} names an image, or a folder of images, below {path.parent}. Put "
-        "the table above its images, or name the column with --image-column. The columns are: "
-        f"{listing(rows[0])}."
-    )
-
-
-def _leading_furthest(
-    candidates: dict[str, set[str]], find: Callable[[str], list[str]]
-) -> dict[str, frozenset[tuple[str, ...]]]:
-    """The columns in which the most cells lead somewhere, with where they lead."""
-    targets = {
-        column: frozenset(tuple(names) for names in map(find, cells) if names)
-        for column, cells in candidates.items()
-    }
-    most = max(map(len, targets.values()), default=0)
-    return {column: names for column, names in targets.items() if len(names) == most > 0}
-
-
-def _is_usual(column: str) -> bool:
-    return columns.is_named(column, columns.IMAGE)
-
-
 def _label_column(header: Row, label: str | None) -> str | None:
     if label:
         return columns.match_column(header, label)
     return columns.find_column(header, columns.LABEL)
-
-
-def _sample(rows: list[Row]) -> list[Row]:
-    return rows[:: 1 + len(rows) // _SAMPLED_ROWS]

@@ -143,6 +143,23 @@ def test_one_hot_columns_are_the_classes():
     assert dataset.labels.tolist() == [1 - int(name[-5]) % 2 for name in dataset.names]
 
 
+def test_a_row_that_holds_a_usual_name_is_not_the_header():
+    write("a{n}.png", "sample,status", lambda n, _: f"a{n},{('control', 'case')[n % 2]}")
+    assert read().class_counts == {"case": 12, "control": 12}
+
+
+def test_a_column_of_masks_is_known_by_its_pixels():
+    write("a{n}.png", "outline,name,label", "o{n}.png,a{n},{label}")
+    for n in range(24):
+        save(f"data/o{n}.png", tissue(n) // 200 * 255)
+    assert read().names[0] == "a0.png"
+
+
+def test_a_slides_name_that_two_classes_use_is_refused():
+    write("{label}/s1/{n}.png", "slide,label", "s1,cancer")
+    assert "s1: cancer/s1, normal/s1" in read().problems.errors[0]
+
+
 def test_two_columns_of_images_need_a_choice():
     write("he/{n}.png")
     write("ihc/{n}.png", "he,ihc,label", "he/{n}.png,{path},{label}")
