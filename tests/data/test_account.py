@@ -79,7 +79,7 @@ def test_masks_are_counted_and_not_used(image, its_mask):
     for n in range(24):
         save(
             "data/" + its_mask.format(n=n, label=("normal", "cancer")[n // 3 % 2]),
-            mask(n) * (n > 0),
+            mask(n) * n,
         )
     assert read().names == list_images(Path("data"))[1] == names
     assert left_out(read()) == {MASKS: 24}

@@ -70,9 +70,9 @@ def test_copies_share_a_fold_even_without_groups(tmp_path):
     save("data/cancer/copy-turned.jpg", original.rotate(90), quality=70)
     save("data/cancer/copy-flipped.png", original.transpose(Image.FLIP_LEFT_RIGHT))
     save("data/cancer/copy-larger.jpg", original.resize((400, 300)))
-    found = check(Data(path="data", group="none")).summary()
-    assert (found["images"], found["groups"], found["copies"]) == (16, 12, 5)
-    assert len({f for n, f in found["folds"].items() if "copy" in n or n == "cancer/0.png"}) == 1
+    summary = check(Data(path="data", group="none")).summary()
+    assert (summary["images"], summary["groups"], summary["copies"]) == (16, 12, 5)
+    assert len({f for n, f in summary["folds"].items() if "copy" in n or n == "cancer/0.png"}) == 1
 
 
 def test_identical_images_with_opposite_labels_are_named_and_left_out():

@@ -33,9 +33,9 @@ def write(layout, classes=("normal", "cancer")):
 )
 def test_class_patient_and_magnification_folders_in_any_order(layout, classes):
     write(layout, classes)
-    found = check("data").summary()
-    assert found["classes"] == dict.fromkeys(classes, 12) and found["problems"] == []
-    assert (found["groups"], found["magnifications"]) == (6, {"100x": 12, "40x": 12})
+    summary = check("data").summary()
+    assert summary["classes"] == dict.fromkeys(classes, 12) and summary["problems"] == []
+    assert (summary["groups"], summary["magnifications"]) == (6, {"100x": 12, "40x": 12})
 
 
 @pytest.mark.parametrize("layout", ["{split}/{label}", "{label}/{split}"])
@@ -56,8 +56,8 @@ def test_an_unclear_layout_asks_for_a_pattern():
     write("grade{label}/H{patient}", classes="12")
     with pytest.raises(InputError, match="--pattern"):
         check("data")
-    found = check(Data(path="data", pattern="grade{label}/{patient}/*")).summary()
-    assert (found["classes"], found["groups"]) == ({"1": 12, "2": 12}, 6)
+    summary = check(Data(path="data", pattern="grade{label}/{patient}/*")).summary()
+    assert (summary["classes"], summary["groups"]) == ({"1": 12, "2": 12}, 6)
 
 
 def test_named_patients_under_numbered_classes_are_not_taken_for_classes():
@@ -73,8 +73,8 @@ def test_litter_is_ignored_and_a_link_loop_ends():
         Path("data", name).parent.mkdir(parents=True, exist_ok=True)
         Path("data", name).write_text("litter")
     Path("data/normal/loop").symlink_to("..")
-    found = check("data").summary()
-    assert (found["images"], found["problems"]) == (24, [])
+    summary = check("data").summary()
+    assert (summary["images"], summary["problems"]) == (24, [])
 
 
 def test_a_pattern_reads_all_of_breakhis(shared):
