@@ -18,10 +18,10 @@ import numpy as np
 
 from pcsearch.data.reading.tables import read_table
 from pcsearch.evaluation.metrics import f1_score
+from pcsearch.features.extractor import Extractor
 from pcsearch.files import write_csv
 from pcsearch.reporting.estimate import estimate
-from pcsearch.training.engine import Engine
-from pcsearch.training.loop import Trainer
+from pcsearch.training.fitting import fit_once
 
 IMAGES = 97
 SEARCHES = {"shuffled": 30, "single": 20, "grouped": 20}
@@ -65,10 +65,8 @@ def one_search(arguments, tiles, everything, kind: str, seed: int) -> dict:
             drawn = {str(arguments.images / row["image"]) for row in rows}
             own = np.flatnonzero([str(image.path) in drawn for image in everything.images])
             assert len(own) == IMAGES and used[own].all()
-            winner = Trainer(
-                Engine.start("auto", None), study.best().candidate, everything, own, fold=0
-            )
-            answers = winner.fit().probabilities(np.flatnonzero(~used)).argmax(1)
+            winner = fit_once(Extractor.start(), study.best().candidate, everything.samples, own)
+            answers = winner.probabilities(np.flatnonzero(~used)).argmax(1)
             saved.write_text(json.dumps(f1_score(everything.labels[~used], answers, positive=None)))
         truth = json.loads(saved.read_text())
     return {
@@ -106,7 +104,7 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     # One feature cache for all the searches. Cached and uncached training agree exactly.
-    Engine.start = cache(Engine.start)
+    Extractor.start = cache(Extractor.start)
     rows = [row for row in read_table(arguments.images / "labels.csv") if row["label"] in CLASSES]
     everything = pcsearch.check(as_data(rows, arguments.scratch / "all.csv", arguments.images))
     tiles = defaultdict(list)

@@ -18,13 +18,12 @@ import cv2
 import numpy as np
 
 from benchmarks.estimate import CLASSES, as_data
+from pcsearch.config.points import CandidateBuilder
 from pcsearch.config.space import load_space
 from pcsearch.data.reading.tables import read_table
-from pcsearch.data.splits import fold_splits
 from pcsearch.evaluation.metrics import f1_score
-from pcsearch.search.points import Points
-from pcsearch.training.crossval import score_folds
-from pcsearch.training.engine import Engine
+from pcsearch.features.extractor import Extractor
+from pcsearch.training.crossval import score_all_folds
 
 ADAM = {"dropout": 0.3, "learning_rate": 1e-3, "fine_tune_layers": 0}
 TOP = ADAM | {"cut": 3, "stage3_width": 192, "stage3_depth": 1}
@@ -73,10 +72,10 @@ def shifted(dataset) -> list:
     return found
 
 
-def macro_f1(engine, candidate, dataset) -> float:
+def macro_f1(extractor, candidate, dataset) -> float:
     answers = np.zeros_like(dataset.labels)
-    folds = zip(fold_splits(dataset.folds), score_folds(engine, candidate, dataset), strict=True)
-    for (_, rows), result in folds:
+    scores = score_all_folds(extractor, candidate, dataset.samples, dataset.splits)
+    for (_, rows), result in zip(dataset.splits, scores, strict=True):
         answers[rows] = result.probabilities.argmax(1)
     return 100 * f1_score(dataset.labels, answers, positive=None)
 
@@ -87,18 +86,18 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     arguments = parser.parse_args()
     either = {"stain_normalisation": [False, True], "test_flips": [False, True]}
-    space, engine = load_space("wide").changed(**either), Engine.start()
+    space, extractor = load_space("wide").changed(**either), Extractor.start()
     space = space.changed(quick=space.quick.changed(skip_heads=[]))
     first = dict.fromkeys(either, False) | space.starts[1]
     datasets = tasks(arguments.data, arguments.scratch)
-    splits = [([one.refolded(seed) for seed in range(2)], shifted(one)) for one in datasets]
+    splits = [([one, *one.fresh_folds([1])], shifted(one)) for one in datasets]
     print("Pooled macro-F1 on oral, colorectal and lung; their mean; shifted; seconds")
     for name, change in CHANGES.items():
         began = time.perf_counter()
-        candidate = Points(space, "quick", 0, None).candidate((first | change).get)
+        candidate = CandidateBuilder(space, "quick", 0, None).candidate((first | change).get)
         scores = np.array(
             [
-                [np.mean([macro_f1(engine, candidate, one) for one in kind]) for kind in task]
+                [np.mean([macro_f1(extractor, candidate, one) for one in kind]) for kind in task]
                 for task in splits
             ]
         )

@@ -8,14 +8,13 @@ import pcsearch
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from pcsearch.models.networks import assemble
-from pcsearch.training.engine import Engine
+from pcsearch.features.extractor import Extractor
 
 # Name, baseline, first and last layer, the input's channels and side, and whether it trains.
 PATHS = [
     ("frozen I+D+D", "I+D+D+M", "stem", "transition2", 3, 224, False),
-    ("training M in S3", "I+D+D+M", "stage3_1", "head", 256, 14, True),
-    ("training T in S3", "I+D+D+T", "stage3_1", "head", 256, 14, True),
+    ("training M in S3", "I+D+D+M", "stage3_1", "stage3_2", 256, 14, True),
+    ("training T in S3", "I+D+D+T", "stage3_1", "stage3_2", 256, 14, True),
     ("training M in S2", "I+D+M+M", "stage2_1", "stage2_5", 128, 28, True),
     ("training T in S2", "I+D+T+T", "stage2_1", "stage2_5", 128, 28, True),
     ("fine-tuning two dense layers", "I+D+D+M", "dense2_11", "dense2_12", 448, 28, True),
@@ -32,17 +31,18 @@ def best_seconds(step) -> float:
 
 
 def main() -> None:
-    engine = Engine.start()
-    runtime = engine.runtime
+    extractor = Extractor.start()
+    runtime = extractor.runtime
     dtype = torch.bfloat16 if runtime.bfloat16 else torch.float32
     square = torch.randn(2048, 2048, dtype=dtype, device=runtime.device)
     peak = 2 * 2048**3 / best_seconds(lambda: square @ square) / 1e9
     print(f"Matrix product on {runtime}: {peak:.0f} GFLOP/s")
     for title, name, first, last, channels, side, trains in PATHS:
-        layers = engine.layers(pcsearch.baseline(name), 2)
+        layers = extractor.modules.layers(pcsearch.baseline(name), 2)
         names = [layer.name for layer in layers]
         layers = layers[names.index(first) : names.index(last) + 1]
-        network = assemble(layers, map(engine.new_module, layers)).requires_grad_(trains)
+        build = extractor.modules.trainable if trains else extractor.modules.frozen
+        network = torch.nn.Sequential(*map(build, layers)).requires_grad_(trains)
         network.train(not layers[0].frozen)
         batch = 16 if trains else runtime.frozen_batch
         x = torch.randn(batch, side, side, channels, dtype=dtype, device=runtime.device)

@@ -8,9 +8,10 @@ import pcsearch  # noqa: F401 (first, for its thread settings)
 # isort: split
 from benchmarks import stock
 from pcsearch.data.splits import fold_splits
+from pcsearch.features.extractor import Extractor
 from pcsearch.search.baselines import baseline
-from pcsearch.training.engine import Engine
-from pcsearch.training.loop import Trainer
+from pcsearch.training.fitting import fit_once
+from pcsearch.training.loop import EpochHooks
 
 
 def main() -> None:
@@ -21,15 +22,15 @@ def main() -> None:
     first, second = published.training.phases
     phases = [first.changed(epochs=2), second.changed(epochs=2)]
     short = published.changed(training=published.training.changed(phases=phases))
-    engine = Engine.start(weights=arguments.weights)
-    engine.layers(short, len(dataset.classes))
-    # The first fold computes most cached views and the second the rest; later ones are alike.
+    extractor = Extractor.start(weights=arguments.weights)
+    extractor.modules.layers(short, len(dataset.classes))
+    # The first fold computes the stored views; later ones are alike.
     splits, seconds = fold_splits(dataset.folds), []
     for fold, (rows, scored) in enumerate(splits[:3]):
         began, ends = time.perf_counter(), []
-        trainer = Trainer(engine, short, dataset, rows, fold=fold)
-        trainer.fit(on_epoch=lambda ends=ends: ends.append(time.perf_counter()))
-        trainer.probabilities(scored)
+        hooks = EpochHooks(on_epoch=lambda ends=ends: ends.append(time.perf_counter()))
+        fitted = fit_once(extractor, short, dataset.samples, rows, fold=fold, hooks=hooks)
+        fitted.probabilities(scored)
         unrun = (first.epochs - 2) * (ends[1] - ends[0]) + (second.epochs - 2) * (ends[3] - ends[2])
         seconds.append(time.perf_counter() - began + unrun)
     print(json.dumps({"seconds": sum(seconds) + seconds[-1] * (len(splits) - len(seconds))}))

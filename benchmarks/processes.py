@@ -30,10 +30,14 @@ def python(
     cache: Path | None = None,
     on_line: Callable[[str, int], None] | None = None,
     may_fail: bool = False,
+    source: Path = ROOT,
 ) -> Run:
-    """Run `python -m module` in `folder`. pcsearch's cache is empty unless `cache` is given."""
+    """Run `python -m module` in `folder`. pcsearch's cache is empty unless `cache` is given.
+
+    `source` is the checkout whose pcsearch runs.
+    """
     with tempfile.TemporaryDirectory(dir=folder) as cold, tempfile.TemporaryFile("w+") as output:
-        search_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        search_path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
         environment = os.environ | {"PCSEARCH_CACHE": str(cache or cold), "PYTHONPATH": search_path}
         command = [sys.executable, "-m", module, *map(str, arguments)]
         began = time.perf_counter()

@@ -12,11 +12,10 @@ import optuna
 from pcsearch.config.space import load_space
 from pcsearch.data.checking import load
 from pcsearch.data.source import Data
-from pcsearch.evaluation.scores import Scores
-from pcsearch.models.networks import training_gflop
+from pcsearch.features.extractor import Extractor
+from pcsearch.models.cost import training_gflop
 from pcsearch.search.sampler import Sampler
-from pcsearch.training.crossval import score_folds
-from pcsearch.training.engine import Engine
+from pcsearch.training.crossval import score_all_folds
 
 
 def main() -> None:
@@ -28,7 +27,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="another seed draws other candidates")
     arguments = parser.parse_args()
     dataset = load(Data(path=arguments.images, where=dict(w.split("=") for w in arguments.where)))
-    space, engine, classes = load_space("default"), Engine.start(), len(dataset.classes)
+    space, extractor, classes = load_space("default"), Extractor.start(), len(dataset.classes)
     sampler = Sampler(space, effort="quick", seed=0, classes=classes)
     arguments.table.touch()
     for number in range(len(arguments.table.read_text().splitlines()), arguments.candidates):
@@ -39,7 +38,7 @@ def main() -> None:
             candidate, params = sampler.candidate(draws.ask(), {})
             if (gflop := training_gflop(candidate, classes)) <= space.quick.max_gflop:
                 break
-        scores = Scores(score_folds(engine, candidate, dataset))
+        scores = score_all_folds(extractor, candidate, dataset.samples, dataset.splits)
         row = {
             "params": params,
             "gflop": round(gflop, 4),

@@ -11,16 +11,16 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
+from pcsearch.config.points import CandidateBuilder
 from pcsearch.config.space import load_space
 from pcsearch.evaluation.scores import FoldResult, Scores
-from pcsearch.search.points import Points
 from pcsearch.search.pruning import should_prune
 from pcsearch.search.sampler import BLIND_TRIALS, Sampler
 from pcsearch.study.trials import CANDIDATE_KEY, Trial
 
 TRIALS = 200
 SPACE = load_space("default")
-POINTS = Points(SPACE, "quick", 0, None)
+BUILDER = CandidateBuilder(SPACE, "quick", 0, None)
 DISTRIBUTIONS = SPACE.distributions("quick")
 
 
@@ -43,7 +43,7 @@ class Table:
     def trial(self, number: int, row: int, folds: int) -> Trial:
         found = self.rows[row]
         params = found["params"]
-        candidate = POINTS.candidate(params.get)
+        candidate = BUILDER.candidate(params.get)
         stored = optuna.trial.create_trial(
             state=TrialState.COMPLETE if folds == self.folds.shape[1] else TrialState.PRUNED,
             value=0,

@@ -21,22 +21,22 @@ import torch._dynamo  # torch imports it on first use; here it is part of starti
 
 from pcsearch.evaluation.metrics import score
 from pcsearch.evaluation.scores import FoldResult
+from pcsearch.features.extractor import Extractor
 from pcsearch.search import runner
 from pcsearch.search.agenda import Agenda
 from pcsearch.search.pretraining_plan import PretrainingPlan
-from pcsearch.training.engine import Engine
 
 
 def sleeping(seconds: float):
-    def score_folds(engine, candidate, dataset, *, start):
+    def score_folds(extractor, candidate, samples, splits, *, start):
         rng = np.random.default_rng(int(candidate.digest(), 16))
-        for fold in range(start, dataset.folds.max() + 1):
-            labels = dataset.labels[dataset.folds == fold]
-            guesses = rng.dirichlet(np.ones(len(dataset.classes)), len(labels))
-            probabilities = 0.8 * guesses + 0.2 * np.eye(len(dataset.classes))[labels]
-            time.sleep(seconds / (dataset.folds.max() + 1))
-            metrics = score(labels, probabilities, positive=dataset.positive_index)
-            yield FoldResult(fold, probabilities, metrics, len(labels), seconds)
+        for fold in range(start, len(splits)):
+            labels = samples.labels[splits[fold][1]]
+            guesses = rng.dirichlet(np.ones(len(samples.classes)), len(labels))
+            probabilities = 0.8 * guesses + 0.2 * np.eye(len(samples.classes))[labels]
+            time.sleep(seconds / len(splits))
+            metrics = score(labels, probabilities, positive=samples.positive_index)
+            yield [FoldResult(fold, probabilities, metrics, len(labels), seconds)]
 
     return score_folds
 
@@ -45,10 +45,13 @@ def work(place: dict, name: str, trials: int, seconds: float, barrier=None) -> N
     torch.set_num_threads(1)
     # Never pruned, so that every trial sleeps as long and writes as much.
     runner.score_folds, runner.should_prune = sleeping(seconds), lambda *_: False
-    study, engine = pcsearch.open_study(name, **place), Engine.start("cpu")
+    study, extractor = pcsearch.open_study(name, **place), Extractor.start("cpu")
     settings = study.settings
-    starts, agenda = PretrainingPlan(engine, settings, place["root"]), Agenda(settings, trials, 0)
-    worker = runner.Runner(study, pcsearch.check(settings.data), engine, starts, agenda)
+    starts, agenda = (
+        PretrainingPlan(extractor, settings, place["root"]),
+        Agenda(settings, trials, 0),
+    )
+    worker = runner.Runner(study, pcsearch.check(settings.data), extractor, starts, agenda)
     if barrier:
         barrier.wait()
     worker.run(math.inf)

@@ -14,14 +14,15 @@ import numpy as np
 import timm
 from torch import nn
 
-from pcsearch.config.candidate import Candidate, Preprocessing
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.preprocessing import Preprocessing
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.source import Data
 from pcsearch.data.transforms.preprocessing import equalise
-from pcsearch.models.densenet import WEIGHTS
+from pcsearch.models.hub import DENSENET
 from pcsearch.models.networks import network_layers
-from pcsearch.models.weights import Weights
+from pcsearch.models.weights import Builder, Weights
 
 SCALING = Preprocessing().scaling()
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -48,8 +49,8 @@ def decoded(dataset: Dataset, candidate: Candidate) -> torch.Tensor:
 
 @cache
 def _densenet(folder: Path | None) -> tuple[nn.Module, Weights]:
-    weights, model = Weights(folder), timm.create_model(WEIGHTS)
-    model.load_state_dict(weights.state(WEIGHTS), strict=False)
+    weights, model = Weights(folder), timm.create_model(DENSENET)
+    model.load_state_dict(weights.state(DENSENET), strict=False)
     return model.features, weights
 
 
@@ -77,7 +78,7 @@ def stock_network(
         elif layer.name.startswith("transition"):
             module = deepcopy(densenet.get_submodule(path))
         else:
-            module = weights.build(layer)
+            module = Builder(weights).build(layer)
         modules.append(module)
         pretrained += [module] * layer.frozen
     return nn.Sequential(*modules).to(DEVICE), pretrained

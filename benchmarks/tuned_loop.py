@@ -17,7 +17,7 @@ from torch.nn import functional
 from pcsearch.config.space import load_space
 from pcsearch.data.splits import fold_splits
 from pcsearch.evaluation.metrics import f1_score
-from pcsearch.models.networks import training_gflop
+from pcsearch.models.cost import training_gflop
 from pcsearch.search.sampler import Sampler
 
 DEVICE = stock.DEVICE

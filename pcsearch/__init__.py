@@ -59,6 +59,7 @@ _HOMES = {
     "train": "training.jobs",
     "unlock": "search.unlocking",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -32,12 +32,6 @@ def cache_folder(name: str) -> Path:
     return Path(os.environ.get("PCSEARCH_CACHE") or user_cache_path("pcsearch")) / name
 
 
-def cache_entries() -> list[Path]:
-    """Only files that are named as ours are: the folder may be one that the user also fills."""
-    files = (file for kind in ("images", "copies") for file in cache_folder(kind).glob("*"))
-    return [file for file in files if re.fullmatch("[0-9a-f]{64}", file.name)]
-
-
 def check_output(
     path: Path,
     *,

@@ -80,10 +80,10 @@ def backbones(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def engine(weights):
-    from pcsearch.training.engine import Engine
+def extractor(weights):
+    from pcsearch.features.extractor import Extractor
 
-    return Engine.start("cpu", weights)
+    return Extractor.start("cpu", weights)
 
 
 @pytest.fixture(scope="session")

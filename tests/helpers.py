@@ -1,5 +1,6 @@
 """Builders of synthetic test data."""
 
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -7,15 +8,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from pcsearch.config.candidate import (
-    Backbone,
-    Candidate,
-    Hybrid,
-    Phase,
-    Preprocessing,
-    Recipe,
-    Stage,
-)
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.config.recipe import Phase, Recipe
+from pcsearch.config.stages import Stage
+from pcsearch.data.samples import ImageArray
+from pcsearch.models.backbone import Backbone
+from pcsearch.models.hybrid import Hybrid
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SIZE = 64
@@ -83,6 +82,23 @@ def small(second="D", third="M", *, epochs=2, rate=3e-3, unfreeze=0, **fields):
     ).changed(**fields)
 
 
+def first_fold(extractor, candidate, dataset):
+    from pcsearch.training.crossval import score_folds
+
+    return next(score_folds(extractor, candidate, dataset.samples, dataset.splits))[0]
+
+
+def with_other_scored_fold(dataset):
+    """Its samples, with other images and labels wherever the first fold scores."""
+    scored = dataset.folds == 0
+    bags = [
+        (ImageArray(tissue(900 + row)),) if scored[row] else bag
+        for row, bag in enumerate(dataset.samples.bags)
+    ]
+    labels = np.where(scored, 1 - dataset.labels, dataset.labels)
+    return replace(dataset.samples, bags=bags, labels=labels)
+
+
 def brief(candidate, *, epochs=1):
     """A baseline at the tests' image size, with every phase cut short."""
     candidate = candidate.changed(preprocessing=candidate.preprocessing.changed(size=SIZE))
@@ -94,7 +110,7 @@ def brief(candidate, *, epochs=1):
 
 def on_backbone(folder, *, tiles=1, **parts):
     """With a logistic head, unless it is given a `training` recipe."""
-    from pcsearch.models.backbones import describe
+    from pcsearch.models.backbone.catalogue import describe
 
     model, preprocessing = describe(folder, {}, None)
     own = {key: parts.pop(key) for key in list(parts) if key in Backbone.model_fields}

@@ -11,7 +11,9 @@ from torch import nn
 
 import pcsearch
 from pcsearch import Candidate, InputError
-from pcsearch.config.candidate import Clahe, Decision, Ensemble, Phase, Preprocessing, Recipe
+from pcsearch.config.candidate import Decision, Ensemble
+from pcsearch.config.preprocessing import Clahe, Preprocessing
+from pcsearch.config.recipe import Phase, Recipe
 from tests.helpers import TINY_SPACE, on_backbone, save, small, tissue
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -34,9 +36,9 @@ def test_a_study_opens_as_a_table_and_as_an_optuna_study(study):
     assert len(study.to_optuna().trials) == len(table) == 25
 
 
-def test_a_built_network_has_its_pretrained_weights_and_trains_in_a_plain_loop(weights, engine):
+def test_a_built_network_has_its_pretrained_weights_and_trains_in_a_plain_loop(weights, extractor):
     network = pcsearch.build_network(small("M", "T"), 3, weights=weights)
-    stem = engine.weights.state("densenet201.tv_in1k")["features.conv0.weight"]
+    stem = extractor.weights.state("densenet201.tv_in1k")["features.conv0.weight"]
     assert torch.equal(network.stem.conv0.weight, stem)
     network(torch.randn(2, 3, 64, 64)).logsumexp(1).sum().backward()
     assert all(weight.grad is not None for weight in network.parameters())
@@ -53,6 +55,10 @@ def test_the_classifier_works_in_scikit_learn_on_paths_and_on_pixels(dataset, ba
     assert scores.min() > 0.9
     pixels = np.stack([Image.open(path) for path in paths])
     assert classifier.fit(pixels, labels).predict(paths).tolist() == labels.tolist()
+    bags = [[path, image] for path, image in zip(paths, pixels, strict=True)]
+    np.testing.assert_allclose(
+        classifier.predict_proba(bags), classifier.predict_proba(paths), atol=1e-4
+    )
     with pytest.raises(InputError, match="Give paths"):
         classifier.predict(pixels / 255)
 

@@ -3,6 +3,7 @@
 A model's weights are not kept, only their names and shapes; its values are made here from a seed.
 """
 
+import hashlib
 import json
 import shutil
 import sqlite3
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from safetensors.numpy import save_file
 
 import pcsearch
@@ -22,6 +24,7 @@ from tests.helpers import save
 
 SAVED = Path(__file__).with_name("saved")
 VERSIONS = [SAVED / f"v{number}" for number in range(1, FORMAT_VERSION + 1)]
+MODELS = sorted(file.parent for file in SAVED.rglob("model-config.yaml"))
 
 
 def write_noise(folder):
@@ -45,6 +48,10 @@ def restore_model(version, folder):
                 values = 0.1 * values + name.endswith(("running_var", "weight"))
             tensors[name] = np.asarray(np.abs(values) if "int" in dtype else values).astype(dtype)
         save_file(tensors, Path(folder, file))
+    card = Path(folder, "config.yaml")
+    for file, checksum in yaml.safe_load(card.read_text()).get("checksums", {}).items():
+        remade = hashlib.sha256(Path(folder, file).read_bytes()).hexdigest()
+        card.write_text(card.read_text().replace(checksum, remade))
 
 
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
@@ -54,14 +61,15 @@ def test_a_saved_study_shows_exports_reports_and_resumes(version, weights):
         database.executescript((version / "study.sql").read_text())
     study, expected = pcsearch.open_study(), json.loads((version / "expected.json").read_text())
     assert [trial.scores.fold_f1 for trial in study.trials()] == expected["fold_f1"]
-    assert pcsearch.export(study, "best.yaml") == Candidate.load(version / "config.yaml")
+    exported, saved = pcsearch.export(study, "best.yaml"), Candidate.load(version / "config.yaml")
+    assert exported == saved.changed(task=saved.task or exported.task)
     assert study.settings.space == load_space(version / "space.yaml")
     pcsearch.report(study, "report.html", images=False)
     write_noise("noise")
     assert len(pcsearch.run("noise", study="old", trials=3, weights=weights).trials()) == 4
 
 
-@pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("version", MODELS, ids=lambda folder: str(folder.relative_to(SAVED)))
 def test_a_saved_model_predicts_what_it_did(version):
     restore_model(version, "model")
     write_noise("noise")

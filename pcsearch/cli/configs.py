@@ -78,24 +78,25 @@ def cv(
     weights: options.Weights = None,
 ) -> None:
     """Score a config as a trial is scored."""
-    from pcsearch.data.checking import load
+    from pcsearch.data.tasks import load_for_task
     from pcsearch.reporting.comparison import Comparison
 
     _refuse_unused_folds(data, protocol, repeats)
     candidates = {name: _candidate(name, effort, pretrained) for name in _names(config, effort)}
-    seed = next(iter(candidates.values())).seed
-    datasets = [load(part, seed=seed) for part in options.each_in_turn(data, each).values()]
+    first = next(iter(candidates.values()))
+    parts = options.each_in_turn(data, each).values()
+    datasets = [load_for_task(part, first.task, seed=first.seed) for part in parts]
 
-    from pcsearch.training.engine import Engine
+    from pcsearch.features.extractor import Extractor
     from pcsearch.training.jobs import as_candidate, score_candidate
 
-    engine = Engine.start(device, weights)
+    extractor = Extractor.start(device, weights)
     candidates = {name: as_candidate(one, pretrained) for name, one in candidates.items()}
     documents = []
     for dataset in datasets:
         comparison = Comparison(dataset, protocol, repeats)
         for name, candidate in candidates.items():
-            scores = score_candidate(engine, candidate, dataset, protocol, repeats)
+            scores = score_candidate(extractor, candidate, dataset, protocol, repeats)
             comparison.add(name, candidate, scores)
         documents += comparison.summaries()
         if not as_json:
@@ -144,7 +145,6 @@ def pretrain(
     weights: options.Weights = None,
 ) -> None:
     """Pre-train a config's network on a larger labelled set. The same command again resumes."""
-    # Whether it may hold something already is for `pretrain` to say, since it resumes.
     check_output(output, overwrite=True, folder=True, inputs=[config, data.path])
     note_unused_folds(data, "pretrain")
     pcsearch.pretrain(

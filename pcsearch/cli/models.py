@@ -31,6 +31,7 @@ def predict(
     output: Annotated[
         Path, Option("--output", "-o", help="The .csv, .tsv or .xlsx table to write.")
     ] = Path("predictions.csv"),
+    image_column: options.ImageColumn = None,
     skip_unreadable: options.SkipUnreadable = False,
     force: options.Force = False,
     device: options.Device = "auto",
@@ -38,7 +39,7 @@ def predict(
     """Write each image's predicted class and probabilities."""
     check_output(output, overwrite=force, endings=TABLE_ENDINGS, inputs=[model, path])
     loaded = pcsearch.load_model(model, device=device)
-    predictions = loaded.predict(path, skip_unreadable=skip_unreadable)
+    predictions = loaded.predict(path, image_column=image_column, skip_unreadable=skip_unreadable)
     predictions.save(output)
     counts = sorted(Counter(predictions.labels).items())
     say(f"Wrote {output}: {listing(f'{count} {name}' for name, count in counts)}.")
@@ -53,6 +54,7 @@ def explain(
     target: Annotated[
         str | None, Option("--class", help="The class to explain. [default: the predicted one]")
     ] = None,
+    image_column: options.ImageColumn = None,
     skip_unreadable: options.SkipUnreadable = False,
     force: options.Force = False,
     device: options.Device = "auto",
@@ -61,7 +63,13 @@ def explain(
     check_output(output, overwrite=force, folder=True, inputs=[model, path])
     loaded = pcsearch.load_model(model, device=device)
     predictions = pcsearch.explain(
-        loaded, path, output, target=target, skip_unreadable=skip_unreadable, overwrite=force
+        loaded,
+        path,
+        output,
+        target=target,
+        image_column=image_column,
+        skip_unreadable=skip_unreadable,
+        overwrite=force,
     )
     say(f"Wrote {len(predictions.images)} heat maps and predictions.csv to {output}.")
 

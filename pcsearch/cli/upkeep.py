@@ -27,14 +27,7 @@ def fetch(
 def cache(
     clear: Annotated[bool, Option("--clear", help="Delete it. Only time is lost.")] = False,
 ) -> None:
-    """Show the cache of decoded images and their signatures."""
-    from pcsearch.files import cache_entries, cache_folder
+    """Show the cache of decoded images and stored features."""
+    from pcsearch.features.upkeep import cache_summary
 
-    entries = cache_entries()
-    size = sum(entry.stat().st_size for entry in entries) / 1e6
-    contents = f"{len(entries):,} files, {size:,.1f} MB"
-    if clear:
-        for entry in entries:
-            entry.unlink(missing_ok=True)
-        contents = f"deleted {contents}"
-    print_all([f"{cache_folder('')}: {contents}"])
+    print_all(cache_summary(clear=clear))

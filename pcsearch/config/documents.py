@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from pcsearch.errors import InputError
-from pcsearch.files import replacing
+from pcsearch.files import CONFIG_ENDINGS, check_output, replacing
 
-FORMAT_VERSION = 1
-MAX_BYTES = 1 << 20
+FORMAT_VERSION = 2
+MAX_BYTES = 8 << 20  # room for the digests of a test set of the most images
 
 
 class Value(BaseModel):
@@ -30,6 +30,14 @@ class Document(Value):
     """A value that is saved, and so carries a format version."""
 
     format_version: int = FORMAT_VERSION
+
+    @field_validator("format_version")
+    @classmethod
+    def _is_brought_up_to_date(cls, version: int) -> int:
+        """Version 2 only adds keys with defaults, so an older document needs no other change."""
+        if version > FORMAT_VERSION:
+            raise ValueError(f"this pcsearch reads up to {FORMAT_VERSION}. Upgrade pcsearch")
+        return FORMAT_VERSION
 
     @classmethod
     def parse(cls, content: object, *, origin: object) -> Self:
@@ -52,7 +60,7 @@ class Document(Value):
         if not path.is_file():
             raise InputError(f"There is no file {path}. Check the path.")
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over 1 MB, too large for a pcsearch YAML file.")
+            raise InputError(f"{path} is over 8 MB, too large for a pcsearch YAML file.")
         try:
             with path.open("rb") as file:
                 content = yaml.load(file, _StrictLoader)
@@ -61,6 +69,7 @@ class Document(Value):
         return cls.parse(content, origin=path)
 
     def save(self, path: str | Path, *, comment: str = "") -> None:
+        check_output(Path(path), overwrite=True, endings=CONFIG_ENDINGS)
         header = "".join(f"# {line}\n" for line in comment.splitlines())
         body = yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
         with replacing(Path(path)) as scratch:

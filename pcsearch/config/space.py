@@ -1,99 +1,58 @@
 """A search space: its YAML form, and the dimensions that it has."""
 
-import itertools
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from optuna.distributions import BaseDistribution, CategoricalDistribution
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    SerializeAsAny,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
-from pcsearch.config import candidate as c
-from pcsearch.config.dimensions import Choices, Range, numbers
+from pcsearch.config.dimensions import Choices, Dimensions, Params, Range, holds, in_words, numbers
 from pcsearch.config.documents import Document, Value
-from pcsearch.config.stages import BUILT_IN, added_stage
+from pcsearch.config.family import FamilySpace, family_spaces
+from pcsearch.config.preprocessing import ImageSize, Views
+from pcsearch.config.recipe import BatchSize, Effort, Epochs, LearningRate, Schedule, Unfreeze
+from pcsearch.config.stages import Dropout
 from pcsearch.errors import InputError, choices_hint
 
-Params = dict[str, Any]
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
+
 AugmentationName = Literal["none", "flips", "flips+rotation", "flips+stain", "flips+rotation+stain"]
 Head = Literal["logistic", "dense", "M", "T"]
-HUB_PREFIX = "hf-hub:"
-HYBRID = "hybrid"
 ROTATION = (-90.0, 90.0)
-_MOST_ENLARGEMENT = 1.2
 
-Widths: Any = numbers(c.Width)
-Depths: Any = numbers(c.Depth)
-DenseCuts: Any = numbers(c.DenseLayers)
-Dropouts: Any = numbers(c.Dropout)
-Rates: Any = numbers(c.LearningRate)
-Penalties: Any = numbers(c.LogisticC)
-
-
-class StageSpace(Value):
-    block: Choices[c.Block]
-    width: Widths
-    depth: Depths
-
-    @model_validator(mode="after")
-    def _widths_are_whole(self) -> Self:
-        if isinstance(self.width, Range) and self.width.step is None:
-            raise ValueError("a range of widths needs a `step` that is a multiple of 8")
-        return self
-
-
-class LastStageSpace(StageSpace):
-    dense_layers: DenseCuts
-
-
-class BackboneSpace(Value):
-    """A `top` stage takes its width and depth from stage3. `arguments` go to timm, by name.
-
-    CLAHE and augmentation are searched apart from the hybrids', since each costs a backbone a
-    pass over all the images.
-    """
-
-    names: Choices[str]
-    arguments: dict[str, c.Arguments] = Field(default_factory=dict)
-    cut: Choices[c.Cut] = Field(default=[c.STAGES])
-    head: Choices[Head] = Field(default=["logistic"])
-    pooling: Choices[c.Pooling] = Field(default=["pyramid"])
-    logistic_c: Penalties = Field(default=[1.0])
-    size: Choices[c.ImageSize | Literal["own"]] = Field(default=["own"])
-    tiles: Choices[c.Tiles] = Field(default=[1])
-    tile_pooling: Choices[c.TilePooling] = Field(default=["mean"])
-    clahe: Choices[bool] = Field(default=[False])
-    augmentation: Choices[AugmentationName] = Field(default=["none"])
-
-    def for_images_of(self, side: int) -> Self:
-        """Without the sizes and tilings that would only enlarge such images."""
-        sizes = [size for size in self.size if size != "own"]
-        least, most = min(sizes, default=224), _MOST_ENLARGEMENT * side
-        return self.changed(
-            size=[size for size in self.size if size in ("own", least) or int(size) <= most],
-            tiles=[n for n in self.tiles if n == min(self.tiles) or n * least <= most],
-        )
+Dropouts: Any = numbers(Dropout)
+Rates: Any = numbers(LearningRate)
 
 
 class Budget(Value):
+    """How much training a trial gets at one effort."""
+
     # The first epoch shows the plain images, so augmentation needs a second to have an effect.
-    epochs: Annotated[c.Epochs, Field(ge=2)]
-    fine_tune_epochs: c.Epochs
-    fine_tune_layers: Choices[c.Unfreeze]
-    batch_size: c.BatchSize
-    schedule: c.Schedule
-    views: c.Views
+    epochs: Annotated[Epochs, Field(ge=2)]
+    fine_tune_epochs: Epochs
+    fine_tune_layers: Choices[Unfreeze]
+    batch_size: BatchSize
+    schedule: Schedule
+    views: Views
     max_gflop: Annotated[float, Field(gt=0)] | None
     max_predict_gflop: Annotated[float, Field(gt=0)] | None = None
     skip_heads: list[Head] = Field(default_factory=list)
 
 
 class Space(Document):
-    """`starts` are tried first. What a start leaves out is drawn at random."""
+    """`starts` are tried first. What a start leaves out is drawn at random.
 
-    hybrids: bool = True
-    stage2: StageSpace
-    stage3: LastStageSpace
-    backbones: BackboneSpace | None = None
+    In a file, the keys of the `families` stand at the top level, beside the others.
+    """
+
+    families: tuple[SerializeAsAny[FamilySpace], ...]
     dropout: Dropouts
     learning_rate: Rates
     fine_tune_learning_rate: Rates
@@ -102,53 +61,67 @@ class Space(Document):
     augmentation: Choices[AugmentationName]
     class_weights: Choices[bool] = Field(default=[False])
     test_flips: Choices[bool] = Field(default=[False])
-    image_size: Annotated[c.ImageSize, Field(multiple_of=32)] = 224
+    image_size: Annotated[ImageSize, Field(multiple_of=32)] = 224
     starts: list[dict[str, bool | int | float | str]] = Field(default_factory=list)
     quick: Budget
     full: Budget
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_families(cls, content: Any) -> Any:
+        if not isinstance(content, Mapping) or "families" in content:
+            return content
+        rest, families = dict(content), []
+        for family in family_spaces():
+            keys = {key: rest.pop(key) for key in family.model_fields if key in rest}
+            families.append(family.model_validate(keys))
+        return rest | {"families": families}
+
+    @model_serializer(mode="wrap")
+    def _spread_families(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        content = serialise(self)
+        for keys in content.pop("families"):
+            content |= keys
+        return content
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if not self.networks:
             raise ValueError("with `hybrids: false`, the space needs `backbones`")
-        known = self.dimensions("quick")
-        for name in (name for start in self.starts for name in start if name not in known):
-            raise ValueError(f"starts: there is no dimension {name!r}. {choices_hint(name, known)}")
+        known = self.dimensions(None)
+        for start in self.starts:
+            for name in start.keys() - known.keys():
+                hint = choices_hint(name, known)
+                raise ValueError(f"starts: there is no dimension {name!r}. {hint}")
         return self
 
     @property
     def networks(self) -> list[str]:
-        return [HYBRID] * self.hybrids + (self.backbones.names if self.backbones else [])
+        return [name for family in self.families for name in family.networks()]
 
-    def budget(self, effort: c.Effort) -> Budget:
+    def family_of(self, network: str) -> FamilySpace:
+        return next(family for family in self.families if network in family.networks())
+
+    def weight_names(self, weights: Path | None) -> list[str]:
+        return [name for family in self.families for name in family.weight_names(weights)]
+
+    def budget(self, effort: Effort) -> Budget:
         return self.quick if effort == "quick" else self.full
 
     def for_images_of(self, side: int) -> Self:
-        return self.changed(backbones=self.backbones and self.backbones.for_images_of(side))
+        return self.changed(families=[family.for_images_of(side) for family in self.families])
 
-    def dimensions(self, effort: c.Effort) -> dict[str, list[Any] | Range[Any]]:
-        backbones = {
-            f"backbone_{key}" if key in Space.model_fields else key: own
-            for key, own in self.backbones or ()
-            if key not in ("names", "arguments")
-        }
-        if heads := backbones.get("head"):
-            backbones["head"] = [
-                h for h in heads if h not in self.budget(effort).skip_heads
-            ] or heads
-        return {
-            "network": self.networks,
-            "stage2": self.stage2.block,
-            "stage2_width": self.stage2.width,
-            "stage2_depth": self.stage2.depth,
-            "stage3": self.stage3.block,
-            "stage3_width": self.stage3.width,
-            "stage3_depth": self.stage3.depth,
-            "stage3_dense_layers": self.stage3.dense_layers,
-            **backbones,
+    def dimensions(self, effort: Effort | None) -> Dimensions:
+        """Without an effort, every value that either could try."""
+        budget = self.budget(effort) if effort else None
+        either = [*self.quick.fine_tune_layers, *self.full.fine_tune_layers]
+        dimensions: Dimensions = {"network": self.networks}
+        for family in self.families:
+            dimensions |= family.dimensions(budget)
+        return dimensions | {
             "dropout": self.dropout,
             "learning_rate": self.learning_rate,
-            "fine_tune_layers": self.budget(effort).fine_tune_layers,
+            "fine_tune_layers": budget.fine_tune_layers if budget else list(dict.fromkeys(either)),
             "fine_tune_learning_rate": self.fine_tune_learning_rate,
             "clahe": self.clahe,
             "stain_normalisation": self.stain_normalisation,
@@ -157,36 +130,37 @@ class Space(Document):
             "test_flips": self.test_flips,
         }
 
-    def distributions(self, effort: c.Effort) -> dict[str, BaseDistribution]:
+    def distributions(self, effort: Effort) -> dict[str, "BaseDistribution"]:
         """Of the dimensions that have more than one value."""
-        every = {
-            name: found.distribution()
-            if isinstance(found, Range)
-            else CategoricalDistribution(found)
-            for name, found in self.dimensions(effort).items()
-        }
-        return {name: found for name, found in every.items() if not found.single()}
+        from optuna.distributions import CategoricalDistribution
 
-    def fixed_values(self, effort: c.Effort) -> Params:
+        distributions = {}
+        for name, values in self.dimensions(effort).items():
+            if isinstance(values, Range):
+                distribution = values.distribution()
+            else:
+                distribution = CategoricalDistribution(values)
+            if not distribution.single():
+                distributions[name] = distribution
+        return distributions
+
+    def fixed_values(self, effort: Effort) -> Params:
         varying = self.distributions(effort)
         return {
-            name: only.low if isinstance(only, Range) else only[0]
-            for name, only in self.dimensions(effort).items()
+            name: values.low if isinstance(values, Range) else values[0]
+            for name, values in self.dimensions(effort).items()
             if name not in varying
         }
 
     def opening(self, position: int) -> Params:
         """The starts, and then each kind of network in turn, so that all are tried."""
+        if position < len(self.starts):
+            return self.starts[position]
+        searched = [family for family in self.families if family.networks()]
         kinds: list[Params] = [{"network": name} for name in self.networks]
-        if self.backbones is None:
-            pairs = itertools.product(self.stage2.block, self.stage3.block)
-            kinds = [{"stage2": second, "stage3": third} for second, third in pairs]
-        later = position - len(self.starts)
-        return self.starts[position] if later < 0 else kinds[later % len(kinds)]
-
-
-def is_folder(name: str) -> bool:
-    return not name.startswith(HUB_PREFIX) and Path(name).name != name
+        if len(searched) == 1:
+            kinds = searched[0].openings()
+        return kinds[(position - len(self.starts)) % len(kinds)]
 
 
 def shipped_spaces() -> dict[str, Path]:
@@ -199,22 +173,31 @@ def shipped_spaces() -> dict[str, Path]:
 
 def load_space(name: str | Path) -> Space:
     shipped = shipped_spaces()
-    if str(name) in shipped:
-        return Space.load(shipped[str(name)])
-    if not Path(name).is_file():
+    file = shipped.get(str(name), Path(name))
+    if not file.is_file():
         hint = choices_hint(str(name), shipped)
         raise InputError(f"--space: {name} is neither a file nor a shipped space. {hint}")
-    space = Space.load(name)
-    for block in {*space.stage2.block, *space.stage3.block} - set(BUILT_IN):
-        added_stage(block)
-    if space.backbones is None:
-        return space
-    # A backbone's folder is found from the file that names it, wherever the command is run.
-    beside = Path(name).parent
-    paths = {n: str((beside / n).resolve()) for n in space.backbones.names if is_folder(n)}
-    backbones = space.backbones.changed(
-        names=[paths.get(n, n) for n in space.backbones.names],
-        arguments={paths.get(n, n): own for n, own in space.backbones.arguments.items()},
-    )
-    starts = [{key: paths.get(str(own), own) for key, own in one.items()} for one in space.starts]
-    return space.changed(backbones=backbones, starts=starts)
+    space = Space.load(file)
+    _refuse_bad_starts(space, file)
+    families = []
+    new_names: dict[str, str] = {}
+    for family in space.families:
+        ready, renamed = family.read_from(file.parent)
+        families.append(ready)
+        new_names |= renamed
+    starts = [
+        {key: new_names.get(str(value), value) for key, value in start.items()}
+        for start in space.starts
+    ]
+    return space.changed(families=families, starts=starts)
+
+
+def _refuse_bad_starts(space: Space, file: Path) -> None:
+    dimensions = space.dimensions(None)
+    for number, start in enumerate(space.starts, start=1):
+        for name, value in start.items():
+            if not holds(dimensions[name], value):
+                raise InputError(
+                    f"{file}: start {number} has `{name}: {value}`, but the space allows only "
+                    f"{in_words(dimensions[name])}. Mend the start, or widen that dimension."
+                )

@@ -28,11 +28,20 @@ _DOUBTFUL_CLASSES = ("none", "unknown")
 Sample = tuple[Row, ImageFile]
 
 
-def check(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate") -> Dataset:
-    """Read the data. Faults are gathered in the result's `problems`, not raised."""
+def check(
+    data: DataLike,
+    *,
+    seed: int = 0,
+    purpose: Purpose = "cross-validate",
+    usual_label: str | None = None,
+) -> Dataset:
+    """Read the data. Faults are gathered in the result's `problems`, not raised.
+
+    Unless the data names its label, `usual_label` is predicted if there is such a column.
+    """
     data = as_data(data)
     problems = Problems()
-    manifest = read_manifest(data, problems)
+    manifest = read_manifest(data, problems, usual_label)
     if (place := str(data.path.resolve())) != as_text(place) and purpose == "cross-validate":
         problems.error(f"The path {as_text(place)} is not UTF-8, so it cannot be saved. Rename it.")
     usable = _without_masks(_readable(manifest, data, problems), manifest, problems)

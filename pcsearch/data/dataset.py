@@ -5,14 +5,16 @@ import logging
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading.scanning import ImageFile
+from pcsearch.data.samples import Samples
 from pcsearch.data.source import Data, Lock
-from pcsearch.data.splits import assign_folds, partition_key
+from pcsearch.data.splits import Split, assign_folds, fold_splits, partition_key
 from pcsearch.errors import InputError, count_of
 
 SYNTHETIC_NOTICE = "These images are synthetic: scores on them are no evidence of quality."
@@ -25,7 +27,8 @@ class Dataset:
     """`groups` joins the user's groups (`group_names`) with copies of an image.
 
     `locked` counts the images of a test set that was kept out of it, and `lock` records both
-    sides. It is None without a test set.
+    sides. It is None without a test set. Images that share one of `bag_names` are one sample, and
+    without those each image is a sample.
     """
 
     source: Data
@@ -46,21 +49,50 @@ class Dataset:
     lock: Lock | None
     synthetic: bool
     problems: Problems
+    bag_names: list[str] | None = None
 
     @property
     def positive_index(self) -> int | None:
         return None if self.positive is None else self.classes.index(self.positive)
 
+    @cached_property
+    def sample_of_image(self) -> np.ndarray:
+        """Samples are numbered in the order of their first images."""
+        numbers: dict[object, int] = {}
+        keys = self.bag_names or range(len(self.names))
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+
+    @cached_property
+    def samples(self) -> Samples:
+        """What is fitted and scored."""
+        sample_of_image, names = self.sample_of_image, self.bag_names or self.names
+        first_images = np.unique(sample_of_image, return_index=True)[1]
+        for values in (self.labels, self.groups):
+            if len(odd := np.flatnonzero(values != values[first_images][sample_of_image])):
+                raise InputError(f"The images of {names[odd[0]]} differ in label or in group.")
+        bags: list[list[ImageFile]] = [[] for _ in first_images]
+        for sample, image in zip(sample_of_image.tolist(), self.images, strict=True):
+            bags[sample].append(image)
+        return Samples(
+            bags=[tuple(bag) for bag in bags],
+            labels=self.labels[first_images],
+            groups=self.groups[first_images],
+            classes=self.classes,
+            positive=self.positive,
+            names=[names[row] for row in first_images],
+            folds=None if self.folds is None else self.folds[first_images],
+        )
+
+    @property
+    def splits(self) -> list[Split]:
+        """Of the samples."""
+        assert self.samples.folds is not None
+        return fold_splits(self.samples.folds)
+
     @property
     def class_counts(self) -> dict[str, int]:
         counts = np.bincount(self.labels, minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
-
-    def refolded(self, seed: int) -> "Dataset":
-        """With as many folds, drawn afresh."""
-        assert self.folds is not None
-        count = min(len(set(self.folds.tolist())), len(set(self.groups.tolist())))
-        return replace(self, folds=assign_folds(self.labels, self.groups, count, seed))
 
     def fresh_folds(self, seeds: Iterable[int]) -> "list[Dataset]":
         """For each seed, as many folds, unlike this dataset's and unlike one another's."""
@@ -102,6 +134,7 @@ class Dataset:
             group_names=[self.group_names[row] for row in rows] if self.group_names else [],
             groups=groups,
             copies=self.copies[rows],
+            bag_names=[self.bag_names[row] for row in rows] if self.bag_names else None,
             folds=assign_folds(self.labels[rows], groups, count, seed),
         )
 

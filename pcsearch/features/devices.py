@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from pcsearch.config.candidate import Effort
+from pcsearch.config.recipe import Effort
 from pcsearch.errors import InputError, TrainingError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -41,6 +41,29 @@ class Runtime:
         """Images a pass through frozen layers. On a CPU, a few stay in the processor's cache."""
         return 4 if self.is_cpu else 32
 
+    @property
+    def precision(self) -> str:
+        return "bfloat16" if self.bfloat16 else "float32"
+
+    def narrow_weights(self, module: nn.Module) -> None:
+        """Hold in bfloat16 the weights that autocast would otherwise convert at every use."""
+        for weight in self._narrowed_by_autocast(module):
+            weight.data = weight.data.bfloat16()
+
+    def round_weights(self, module: nn.Module) -> None:
+        """Give float32 weights the values that autocast computes with.
+
+        A saved model then predicts in float32 with the very weights that its head was fitted on.
+        Rounded weights shift every image's features one way, while rounded activations average out.
+        """
+        for weight in self._narrowed_by_autocast(module):
+            weight.data.copy_(weight.data.bfloat16())
+
+    def _narrowed_by_autocast(self, module: nn.Module) -> Iterator[nn.Parameter]:
+        for part in module.modules() if self.bfloat16 else ():
+            if isinstance(part, nn.Conv2d | nn.Linear):
+                yield from part.parameters(recurse=False)
+
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
@@ -67,10 +90,9 @@ class Runtime:
             ctypes.CDLL(None).malloc_trim(0)
 
     def __str__(self) -> str:
-        name = (
-            torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device
-        )
-        return f"{name}, {'bfloat16' if self.bfloat16 else 'float32'}"
+        if self.device.type == "cuda":
+            return f"{torch.cuda.get_device_name(self.device)}, {self.precision}"
+        return f"{self.device}, {self.precision}"
 
 
 @contextmanager

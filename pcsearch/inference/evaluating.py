@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcsearch.data.checking import load, positive_class
+from pcsearch.data.checking import positive_class
 from pcsearch.data.overlap import Seen
 from pcsearch.data.problems import Problems, with_names
 from pcsearch.data.source import DataLike, as_data, folded
+from pcsearch.data.tasks import load_for_task
 from pcsearch.errors import InputError, count_of, listing
 from pcsearch.evaluation.held_out import HeldOut
 
@@ -29,7 +30,7 @@ def evaluate(model: "Model", data: DataLike) -> dict[str, Any]:
 
 
 def answer_unseen(model: "Model", data: DataLike) -> HeldOut:
-    dataset = load(data, purpose="evaluate")
+    dataset = load_for_task(data, model.card.task(), purpose="evaluate")
     number = {folded(name): index for index, name in enumerate(model.classes)}
     if unknown := [name for name in dataset.classes if folded(name) not in number]:
         raise InputError(

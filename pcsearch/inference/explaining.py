@@ -1,18 +1,19 @@
 """`explain`: a model's Grad-CAM, drawn over each image."""
 
+from functools import partial
 from pathlib import Path, PurePosixPath
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from pcsearch.config.candidate import DeepFeatures
 from pcsearch.data.reading.manifest import list_images
 from pcsearch.data.reading.pixels import decode
+from pcsearch.data.reading.scanning import read_pixels
+from pcsearch.data.reading.walking import file_named
 from pcsearch.data.source import folded
 from pcsearch.errors import InputError, choices_hint
 from pcsearch.files import check_output, replacing
-from pcsearch.inference.heat import heat_map, overlay
+from pcsearch.inference.heat import heat_of, overlay
 from pcsearch.inference.model import Model
 from pcsearch.inference.predictions import Predictions
 
@@ -23,11 +24,12 @@ def explain(
     output: str | Path,
     *,
     target: str | None = None,
+    image_column: str | None = None,
     skip_unreadable: bool = False,
     overwrite: bool = False,
 ) -> Predictions:
     """Write each image with its heat on top, for the class `target` or else the predicted one."""
-    if any(isinstance(one.network, DeepFeatures) for one in model.card.candidate.members):
+    if not model.card.candidate.network.has_gradients:
         raise InputError(
             "Grad-CAM needs gradients, and trees and neighbours have none. Use a network."
         )
@@ -36,29 +38,30 @@ def explain(
         raise InputError(
             f"The model has no class {target!r}. {choices_hint(target, model.classes)}"
         )
-    root, output = list_images(Path(path))[0], Path(output)
-    if Path(path).is_dir() and output.resolve().is_relative_to(root.resolve()):
+    path, output = Path(path), Path(output)
+    if path.is_dir() and output.resolve().is_relative_to(path.resolve()):
         raise InputError(
-            f"Inside {root}, the heat maps would be taken for data. Choose another -o."
+            f"Inside {path}, the heat maps would be taken for data. Choose another -o."
         )
-    check_output(output, overwrite=overwrite, folder=True)
-    predictions = model.predict(path, skip_unreadable=skip_unreadable)
+    check_output(output, overwrite=overwrite, folder=True, inputs=[model.folder, path])
+    root, names = list_images(path, image_column=image_column)
+    files = {name: file_named(root, name) for name in names}
+    predictions = model.predict_files(
+        list(files.values()), list(files), skip_unreadable=skip_unreadable
+    )
+    ending = ".synthetic.png" if model.card.synthetic else ".png"
     for name, label in zip(predictions.images, predictions.labels, strict=True):
         index = known.index(folded(target or label))
-        heat = heat_of(model, root / name, index)
+        heat = heat_of_file(model, files[name], index)
         # A table may name files outside its folder; their maps still go inside `output`.
         parts = [part.strip(":") for part in PurePosixPath(name).parts if part not in ("/", "..")]
-        file = output.joinpath(*parts[:-1], f"{parts[-1]}.{'synthetic.' * model.card.synthetic}png")
+        file = output.joinpath(*parts[:-1], parts[-1] + ending)
         with replacing(file) as scratch:
-            Image.fromarray(overlay(decode(root / name)[0], heat)).save(scratch, compress_level=1)
+            Image.fromarray(overlay(decode(files[name])[0], heat)).save(scratch, compress_level=1)
     predictions.save(output / "predictions.csv")
     return predictions
 
 
-def heat_of(model: Model, path: Path, target: int) -> np.ndarray:
-    """An ensemble's heat is the mean of its members'."""
-    predictor = model.predictor
-    inputs = predictor.network_inputs(model.batch([predictor.prepare(path)]))
-    maps = [heat_map(*pair, target) for pair in zip(predictor.networks, inputs, strict=True)]
-    heat = np.mean([cv2.resize(one, max(own.shape for own in maps)) for one in maps], axis=0)
-    return heat / max(heat.max(), 1e-12)
+def heat_of_file(model: Model, path: Path, target: int) -> np.ndarray:
+    prepared = model.predictor.prepare(partial(read_pixels, path))
+    return heat_of(model.predictor, model.predictor.batch([prepared], model.runtime), target)

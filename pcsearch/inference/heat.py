@@ -1,18 +1,32 @@
 """Grad-CAM: where in an image a network found its evidence."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pcsearch.data.transforms.preprocessing import normalise
+from pcsearch.inference.predictor import Predictor
 from pcsearch.models.heads import FeatureMap
 
 _OPACITY = 0.55
 
 
-def heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
+def heat_of(predictor: Predictor, pixels: Sequence[Tensor], target: int) -> np.ndarray:
+    """From 0 to 1, for a batch of one image. An ensemble's heat is the mean of its members'."""
+    maps = [
+        _heat_map(network, normalise(pixels[source], network.preprocessing), target)
+        for network, source in zip(predictor.networks, predictor.input_of, strict=True)
+    ]
+    largest = max(one.shape for one in maps)
+    heat = np.mean([cv2.resize(one, largest) for one in maps], axis=0)
+    return heat / max(heat.max(), 1e-12)
+
+
+def _heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
     """From 0 to 1 at the input's size, for a batch of one image."""
     maps: list[Tensor] = []
     markers: list[FeatureMap] = []

@@ -3,29 +3,31 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from torch import nn
 
+from pcsearch.config.candidate import Decision
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading.manifest import list_images
 from pcsearch.data.reading.pixels import UnreadableImageError
-from pcsearch.data.reading.scanning import STANDARD_SIZE
+from pcsearch.data.reading.scanning import STANDARD_SIZE, read_pixels
+from pcsearch.data.reading.walking import as_text, file_named
 from pcsearch.data.source import DataLike
 from pcsearch.errors import InputError
 from pcsearch.features.devices import Runtime
 from pcsearch.inference.evaluating import evaluate
 from pcsearch.inference.predictions import Predictions, decide
-from pcsearch.inference.predictor import Predictor
-from pcsearch.inference.saved import as_saved, read_card
-from pcsearch.models.hub import WEIGHTS_FILE
-from pcsearch.models.networks import assemble, network_layers
-from pcsearch.models.weights import read_state
+from pcsearch.inference.predictor import Predictor, Prepared
+from pcsearch.inference.saved import load_networks, read_card
 
-_AT_ONCE = 128
+_READ_AT_ONCE = 128  # images of the standard size
 logger = logging.getLogger("pcsearch")
 
 
@@ -37,73 +39,90 @@ class Model:
     """Predicts in float32 on every device, so that machines agree."""
 
     def __init__(self, folder: Path, runtime: Runtime) -> None:
-        self.folder, self.runtime, self.card = folder, runtime, read_card(folder)
+        self.folder = folder
+        self.runtime = runtime
+        self.card = read_card(folder)
         self.classes = self.card.classes
-        candidate = self.card.candidate
         with runtime.private_randomness():
-            each = (network_layers(member, len(self.classes)) for member in candidate.members)
-            networks = [assemble(layers, (layer.build() for layer in layers)) for layers in each]
-        self.network, self.predictor = as_saved(networks), Predictor(candidate, networks)
-        try:
-            self.network.load_state_dict(read_state(folder / WEIGHTS_FILE))
-        except RuntimeError:
-            raise InputError(
-                f"The weights in {folder} do not fit its config. Restore both, or train again."
-            ) from None
+            networks = load_networks(folder, self.card)
+        self.network: nn.Module = networks[0] if len(networks) == 1 else nn.ModuleList(networks)
+        self.predictor = Predictor(self.card.candidate, networks)
         runtime.place(self.predictor).eval().requires_grad_(False)
+        self.decision = self._usable_decision()
         if self.card.synthetic:
             logger.warning("This model was trained on synthetic images: it is a demonstration.")
 
-    def batch(self, prepared: Sequence[list[np.ndarray]]) -> list[torch.Tensor]:
-        """The predictor's inputs, from what its `prepare` gave for each image."""
-        stacks = map(np.stack, zip(*prepared, strict=True))
-        return [torch.as_tensor(stack, device=self.runtime.device) for stack in stacks]
-
     def predict(
-        self, path: str | Path | Sequence[str | Path], *, skip_unreadable: bool = False
+        self,
+        path: str | Path | Sequence[str | Path],
+        *,
+        image_column: str | None = None,
+        skip_unreadable: bool = False,
     ) -> Predictions:
         """For one image, a list of them, every image below a folder, or those in a table."""
+        source = None
         if isinstance(path, str | Path):
-            root, names = list_images(Path(path))
-        elif not (names := [str(one) for one in path]):
-            raise InputError("The list of images is empty.")
+            source = Path(path)
+            root, names = list_images(source, image_column=image_column)
+            paths = [file_named(root, name) for name in names]
         else:
-            root = Path()
-        return self._predict([root / name for name in names], names, skip_unreadable)
+            paths = [Path(one) for one in path]
+            names = [as_text(str(one)) for one in path]
+        if not paths:
+            raise InputError("The list of images is empty.")
+        predictions = self.predict_files(paths, names, skip_unreadable=skip_unreadable)
+        return replace(predictions, source=source)
 
     def evaluate(self, data: DataLike) -> dict[str, Any]:
         """Score labelled images, leaving out any that the model was trained on."""
         return evaluate(self, data)
 
-    @torch.inference_mode()
-    def _predict(self, paths: list[Path], names: list[str], skip_unreadable: bool) -> Predictions:
+    def predict_files(
+        self, paths: list[Path], names: list[str], *, skip_unreadable: bool
+    ) -> Predictions:
+        """`names` are what the files are called in the result and in messages."""
         faults: dict[int, str] = {}
 
-        def read(at: int) -> list[np.ndarray] | None:
+        def read(at: int) -> Prepared | None:
             try:
-                return self.predictor.prepare(paths[at])
+                return self.predictor.prepare(partial(read_pixels, paths[at]))
             except UnreadableImageError as error:
                 faults[at] = f"{names[at]}: {error}"
                 return None
 
         area = max(one.side / STANDARD_SIZE for one in self.predictor.inputs) ** 2
-        size, at_once = (max(2, round(n / area)) for n in (self.runtime.frozen_batch, _AT_ONCE))
+        batch_size = max(2, round(self.runtime.frozen_batch / area))
+        read_at_once = max(2, round(_READ_AT_ONCE / area))
         results = []
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-            for start in range(0, len(paths), at_once):
-                positions = range(start, min(start + at_once, len(paths)))
-                pixels = [found for found in pool.map(read, positions) if found is not None]
-                # After a fault the rest is only read, to name every bad file at once.
-                if skip_unreadable or not faults:
-                    results += [
-                        self.predictor(*self.batch(pixels[at : at + size]))
-                        for at in range(0, len(pixels), size)
-                    ]
+            for start in range(0, len(paths), read_at_once):
+                positions = range(start, min(start + read_at_once, len(paths)))
+                images = [image for image in pool.map(read, positions) if image is not None]
+                if faults and not skip_unreadable:
+                    continue  # the rest is only read, to name every bad file at once
+                for at in range(0, len(images), batch_size):
+                    pixels = self.predictor.batch(images[at : at + batch_size], self.runtime)
+                    results.append(self.predictor.from_pixels(pixels, self.runtime))
         problems = Problems()
         listed = [faults[at] for at in sorted(faults)]
         problems.unreadable(listed, skip=skip_unreadable and bool(results))
         problems.report()
-        kept = [name for at, name in enumerate(names) if at not in faults]
         probabilities = torch.cat(results).cpu().numpy()
-        answers = decide(probabilities, self.classes, self.card.candidate.decision)
+        if not np.isfinite(probabilities).all():
+            raise InputError(
+                f"The model in {self.folder} gives probabilities that are not numbers, so its "
+                "weights are damaged. Copy it again, or train again."
+            )
+        kept = [name for at, name in enumerate(names) if at not in faults]
+        answers = decide(probabilities, self.classes, self.decision)
         return Predictions(kept, self.classes, probabilities, answers, self.card.synthetic)
+
+    def _usable_decision(self) -> Decision | None:
+        decision = self.card.candidate.decision
+        if decision and decision.threshold is not None and len(self.classes) > 2:
+            logger.warning(
+                f"The model's threshold is for two classes, and it has {len(self.classes)}. Its "
+                "answer is therefore the likeliest class."
+            )
+            return Decision(temperature=decision.temperature)
+        return decision

@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 
-from pcsearch.config.candidate import DeepFeatures, Preprocessing
+from pcsearch.config.candidate import Decision
 from pcsearch.config.documents import FORMAT_VERSION
+from pcsearch.config.preprocessing import Preprocessing
 from pcsearch.data.transforms.stains import NORMALISATION
 from pcsearch.errors import InputError
 from pcsearch.files import check_output, filling
@@ -24,9 +25,9 @@ def export_onnx(model: Model, output: str | Path, *, overwrite: bool = False) ->
     output, predictor = Path(output), model.predictor
     if not find_spec("onnxscript"):
         raise InputError("ONNX needs more packages. Install pcsearch with the extra [onnx].")
-    if any(isinstance(member.network, DeepFeatures) for member in predictor.members):
+    if not model.card.candidate.network.has_gradients:
         raise InputError("Trees and neighbours cannot be written as ONNX. Use a network.")
-    check_output(output, overwrite=overwrite, folder=True)
+    check_output(output, overwrite=overwrite, folder=True, inputs=[model.folder])
     names = [f"pixels{number or ''}" for number in range(len(predictor.inputs))]
     example = tuple(
         torch.zeros(2, one.side, one.side, 3, dtype=torch.uint8, device=model.runtime.device)
@@ -51,7 +52,7 @@ def export_onnx(model: Model, output: str | Path, *, overwrite: bool = False) ->
 
 
 def _guide(model: Model, names: list[str]) -> dict[str, Any]:
-    decision = model.card.candidate.decision
+    decision = model.decision or Decision()
     return {
         "format_version": FORMAT_VERSION,
         "network": str(model.card.candidate.network),
@@ -59,8 +60,8 @@ def _guide(model: Model, names: list[str]) -> dict[str, Any]:
         "inputs": list(map(_input, names, model.predictor.inputs)),
         "output": "probabilities: float32, images × classes",
         "classes": model.classes,
-        "positive": (decision and decision.positive) or model.card.positive,
-        "threshold": decision and decision.threshold,
+        "positive": decision.positive or model.card.positive,
+        "threshold": decision.threshold,
         "answer": "With a threshold: `positive` from it on. Otherwise the likeliest class.",
     }
 
@@ -71,8 +72,9 @@ def _input(name: str, preprocessing: Preprocessing) -> dict[str, Any]:
         f"Open with Pillow, call draft(None, ({side}, {side})), apply the EXIF rotation, and "
         "convert to RGB with white behind any transparency.",
         f"cv2.resize to {side}×{side}: INTER_AREA if that leaves fewer pixels, else INTER_CUBIC.",
-        *[NORMALISATION] * preprocessing.stain_normalisation,
     ]
+    if preprocessing.stain_normalisation:
+        steps.append(NORMALISATION)
     if clahe:
         steps.append(
             f"COLOR_RGB2YUV; cv2.createCLAHE({clahe.clip_limit}, ({clahe.grid}, {clahe.grid})) on "
@@ -83,6 +85,6 @@ def _input(name: str, preprocessing: Preprocessing) -> dict[str, Any]:
         "type": f"uint8, images × {side} × {side} × 3, RGB",
         "side": side,
         "stain_normalisation": preprocessing.stain_normalisation,
-        "clahe": clahe and clahe.model_dump(),
+        "clahe": clahe.model_dump() if clahe else None,
         "steps": steps,
     }

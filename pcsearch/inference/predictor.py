@@ -1,50 +1,103 @@
-"""A trained config as one module, from 8-bit pixels to calibrated probabilities."""
+"""The one way from trained networks to probabilities, for `cv`, `predict`, ONNX and the rest."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pcsearch.config.candidate import Candidate, Preprocessing
-from pcsearch.data.reading.scanning import read_pixels
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.data.transforms.augmentation import flip_view
 from pcsearch.data.transforms.preprocessing import normalise, recolour
+from pcsearch.features.devices import Runtime
+from pcsearch.features.extractor import Features
+from pcsearch.features.tiles import TileValues
+from pcsearch.models.networks import NetworkModule
 
-_FLIPS = ((), (2,), (3,), (2, 3))
+_FLIPPED_AXES = ((), (1,), (2,), (1, 2))  # of images × H × W × 3
+_SAMPLES_AT_ONCE = 32
+_VECTORS_AT_ONCE = 4096
+# From a member's position and the number of a flip, to class scores as samples × classes.
+ClassScores = Callable[[int, int], Tensor]
+Prepared = list[np.ndarray]  # one image's pixels, for each of the predictor's inputs
 
 
 class Predictor(nn.Module):
-    """It takes one N×H×W×3 batch for each of `inputs`. Members that prepare alike share one."""
+    """It averages over each member's flips and over the members, and then calibrates.
 
-    def __init__(self, candidate: Candidate, networks: Sequence[nn.Module]) -> None:
+    The class scores come from stored features, or from one batch of 8-bit pixels for each of
+    `inputs`. Members that prepare their pixels alike share an input.
+    """
+
+    def __init__(self, candidate: Candidate, networks: Sequence[NetworkModule]) -> None:
         super().__init__()
-        self.members, self.networks = candidate.members, nn.ModuleList(networks)
-        own = [member.preprocessing.changed(normalise="unit") for member in self.members]
-        self.inputs: list[Preprocessing] = list(dict.fromkeys(own))
-        self._sources = [self.inputs.index(one) for one in own]
+        self.members = candidate.members
+        self.networks = list(networks)
+        self._registered = nn.ModuleList(networks)
+        unscaled = [member.preprocessing.changed(normalise="unit") for member in self.members]
+        self.inputs: list[Preprocessing] = list(dict.fromkeys(unscaled))
+        self.input_of = [self.inputs.index(preprocessing) for preprocessing in unscaled]
         self._temperature = candidate.decision.temperature if candidate.decision else 1.0
 
-    def prepare(self, path: Path) -> list[np.ndarray]:
-        resized = {side: read_pixels(path, side) for side in {one.side for one in self.inputs}}
+    def prepare(self, pixels_at: Callable[[int], np.ndarray]) -> Prepared:
+        """`pixels_at` gives one image, squeezed to a side."""
+        resized = {side: pixels_at(side) for side in {one.side for one in self.inputs}}
         return [recolour(resized[one.side], one) for one in self.inputs]
 
-    def network_inputs(self, pixels: Sequence[Tensor]) -> list[Tensor]:
-        return [
-            normalise(pixels[source], member.preprocessing)
-            for member, source in zip(self.members, self._sources, strict=True)
-        ]
+    def batch(self, prepared: Sequence[Prepared], runtime: Runtime) -> list[Tensor]:
+        stacks = map(np.stack, zip(*prepared, strict=True))
+        return [torch.as_tensor(stack, device=runtime.device) for stack in stacks]
 
     def forward(self, *pixels: Tensor) -> Tensor:
+        """With no step that depends on the pixels' values, so that it can be exported."""
+
+        def scores(member: int, flip: int) -> Tensor:
+            network = self.networks[member]
+            return network(normalise(self._flipped(pixels, member, flip), network.preprocessing))
+
+        return self._probabilities(scores)
+
+    @torch.no_grad()
+    def from_pixels(self, pixels: Sequence[Tensor], runtime: Runtime) -> Tensor:
+        """As `forward`, but tiles of glass are skipped, and the rest go a few at a time."""
+
+        def scores(member: int, flip: int) -> Tensor:
+            network = self.networks[member]
+            tiles = TileValues.of_pixels(self._flipped(pixels, member, flip), network.preprocessing)
+            return network.run_in_parts(tiles.as_batch(), runtime.frozen_batch)
+
+        return self._probabilities(scores)
+
+    @torch.no_grad()
+    def from_features(
+        self, features: Sequence[Features], rows: np.ndarray, runtime: Runtime
+    ) -> np.ndarray:
+        """Each network holds the layers that follow its member's features."""
+
+        def scores(member: int, flip: int) -> Tensor:
+            network = self.networks[member].eval()
+            size = _VECTORS_AT_ONCE if network.layers[0].pools_bag else _SAMPLES_AT_ONCE
+            each = []
+            for _, batch in features[member].batches(rows, size, flip_view(flip)):
+                with runtime.autocast():
+                    each.append(network.run(batch))
+            return torch.cat(each)
+
+        return self._probabilities(scores).cpu().numpy()
+
+    def _probabilities(self, scores: ClassScores) -> Tensor:
         each = []
-        for member, network, x in zip(
-            self.members, self.networks, self.network_inputs(pixels), strict=True
-        ):
-            views = [
-                x.flip(axes) if axes else x for axes in _FLIPS[: 4 if member.test_flips else 1]
+        for position, member in enumerate(self.members):
+            flips = [
+                scores(position, flip).float().softmax(1) for flip in range(member.scored_flips)
             ]
-            each.append(torch.stack([network(view).softmax(1) for view in views]).mean(0))
+            each.append(torch.stack(flips).mean(0))
         probabilities = torch.stack(each).mean(0)
         if self._temperature == 1:
             return probabilities
         return (probabilities.clamp(min=1e-30).log() / self._temperature).softmax(1)
+
+    def _flipped(self, pixels: Sequence[Tensor], member: int, flip: int) -> Tensor:
+        images = pixels[self.input_of[member]]
+        return images.flip(_FLIPPED_AXES[flip]) if flip else images

@@ -5,45 +5,58 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor
 
 from pcsearch.config.candidate import Candidate, Pretrained
 from pcsearch.config.documents import Document
+from pcsearch.config.task import Task
 from pcsearch.data.overlap import Seen
 from pcsearch.errors import InputError
 from pcsearch.files import filling
 from pcsearch.models.hub import WEIGHTS_FILE
-from pcsearch.models.networks import network_layers
-from pcsearch.models.weights import file_digest
+from pcsearch.models.networks import NetworkModule, network_layers
+from pcsearch.models.weights import Builder, file_digest, read_state
 
 CARD_FILE = "config.yaml"
 
 
 class ModelCard(Document):
+    """`label` is the column that it predicts. `checksums` are the SHA-256 of the other files."""
+
     classes: list[str]
+    label: str | None = None
     positive: str | None
     synthetic: bool
     training_images: int
     data_fingerprint: dict[str, str]
     validation: dict[str, float | None] | None = None
+    checksums: dict[str, str] | None = None
     candidate: Candidate
 
+    def task(self) -> Task:
+        """What it was trained for, with any test set of the study that its config came from."""
+        trained_for = {"label": self.label, "classes": self.classes, "positive": self.positive}
+        if self.candidate.task:
+            return self.candidate.task.changed(**trained_for)
+        return Task.model_validate(trained_for)
 
-def as_saved(networks: Sequence[nn.Module]) -> nn.Module:
-    """The module whose weights' names are those in the file: an ensemble's start with a number."""
-    return networks[0] if len(networks) == 1 else nn.ModuleList(networks)
 
-
-def save_model(folder: Path, card: ModelCard, networks: Sequence[nn.Module], seen: Seen) -> None:
-    # Copied, because members share frozen layers, and safetensors refuses shared memory.
-    state = {
-        name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
-        for name, tensor in as_saved(networks).state_dict().items()
+def save_model(
+    folder: Path, card: ModelCard, networks: Sequence[NetworkModule], seen: Seen
+) -> ModelCard:
+    """Returns the card as it was saved."""
+    weights = {
+        prefix + name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
+        for prefix, network in zip(_prefixes(card), networks, strict=True)
+        for name, tensor in network.saved_weights().items()
     }
     with filling(folder, last=CARD_FILE) as scratch:
-        (scratch / WEIGHTS_FILE).write_bytes(save(state))
+        (scratch / WEIGHTS_FILE).write_bytes(save(weights))
         seen.save(scratch)
+        checksums = {file.name: file_digest(file) for file in sorted(scratch.iterdir())}
+        card = card.changed(checksums=checksums)
         card.save(scratch / CARD_FILE)
+    return card
 
 
 def read_card(folder: Path) -> ModelCard:
@@ -55,15 +68,50 @@ def read_card(folder: Path) -> ModelCard:
     return ModelCard.load(folder / CARD_FILE)
 
 
+def load_networks(folder: Path, card: ModelCard) -> list[NetworkModule]:
+    """Each member of the model, on the CPU."""
+    weights = _checked_weights(folder, card)
+    builder, networks = Builder(None), []
+    for prefix, member in zip(_prefixes(card), card.candidate.members, strict=True):
+        layers = network_layers(member, len(card.classes))
+        network = NetworkModule(layers, map(builder.build, layers), member.preprocessing)
+        saved = {
+            name.removeprefix(prefix): tensor
+            for name, tensor in weights.items()
+            if name.startswith(prefix)
+        }
+        try:
+            network.load_saved_weights(saved)
+        except (KeyError, RuntimeError):
+            raise InputError(
+                f"The weights in {folder} do not fit its config. Restore both, or train again."
+            ) from None
+        networks.append(network)
+    return networks
+
+
+def verify_files(folder: Path, card: ModelCard) -> None:
+    for name, checksum in (card.checksums or {}).items():
+        file = folder / Path(name).name
+        # The record of training images identifies them, so a model may be handed on without it.
+        if file.is_file() and file_digest(file) != checksum:
+            raise InputError(
+                f"{file} is damaged, or is another model's: its checksum is not the one in "
+                f"{CARD_FILE}. Copy the whole folder again, or train again."
+            )
+
+
 def fits(folder: Path, candidate: Candidate) -> bool:
     """Whether the weights in `folder` are those of this candidate's layers, its head apart."""
 
     def body(of: Candidate) -> list[object]:
         layers = [layer for layer in network_layers(of, 2) if not layer.head]
-        return [(layer.name, layer.make, layer.arguments) for layer in layers]
+        return [(layer.name, layer.make, layer.arguments, layer.part_of) for layer in layers]
 
-    both = read_card(folder).candidate, candidate
-    return all(len(one.members) == 1 for one in both) and body(both[0]) == body(both[1])
+    pretrained = read_card(folder).candidate
+    if pretrained.is_ensemble or candidate.is_ensemble:
+        return False
+    return body(pretrained) == body(candidate)
 
 
 def require_fit(folder: Path, candidate: Candidate) -> None:
@@ -76,5 +124,26 @@ def require_fit(folder: Path, candidate: Candidate) -> None:
 
 def starting_from(candidate: Candidate, folder: Path) -> Candidate:
     require_fit(folder, candidate)
+    verify_files(folder, read_card(folder))
     record = Pretrained(path=str(folder.resolve()), sha256=file_digest(folder / WEIGHTS_FILE))
     return candidate.changed(pretrained=record)
+
+
+def _checked_weights(folder: Path, card: ModelCard) -> dict[str, Tensor]:
+    verify_files(folder, card)
+    weights = read_state(folder / WEIGHTS_FILE)
+    if card.checksums is None:
+        for name, tensor in weights.items():
+            if not tensor.isfinite().all():
+                raise InputError(
+                    f"{folder / WEIGHTS_FILE} is damaged: {name} is not finite. Copy it again, or "
+                    "train again."
+                )
+    return weights
+
+
+def _prefixes(card: ModelCard) -> list[str]:
+    """The names of an ensemble's weights start with their member's number."""
+    if card.candidate.is_ensemble:
+        return [f"{number}." for number in range(len(card.candidate.members))]
+    return [""]

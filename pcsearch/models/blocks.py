@@ -2,15 +2,39 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+from pcsearch.config.layers import Layer
+from pcsearch.config.stages import MakeBlock, Stage, added_stage
 
 HEADS = 8
 HEAD_WIDTH = 32
 
 
+class Pointwise(nn.Conv2d):
+    """A 1×1 convolution as a matrix product, which spares reordering its weights at every step."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, 1, stride=stride, bias=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        places = input.permute(0, 2, 3, 1)
+        if (step := self.stride[0]) > 1:
+            places = places[:, ::step, ::step].contiguous()
+        return functional.linear(places, self.weight.flatten(1)).permute(0, 3, 1, 2)
+
+
+class MapGelu(nn.Module):
+    """On a CPU, GELU has its fast kernel only for a tensor that is contiguous as it is indexed."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.gelu(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
 def _shortcut(inputs: int, outputs: int, downsample: bool) -> nn.Module:
     if not downsample:
         return nn.Identity()
-    return nn.Sequential(nn.MaxPool2d(3, 2, 1), nn.Conv2d(inputs, outputs, 1, bias=False))
+    return nn.Sequential(nn.MaxPool2d(3, 2, 1), Pointwise(inputs, outputs))
 
 
 class SqueezeExcitation(nn.Module):
@@ -29,9 +53,9 @@ class SqueezeExcitation(nn.Module):
         return x * self.gate(average_pool(x))[:, :, None, None]
 
 
-def average_pool(x: Tensor) -> Tensor:
+def average_pool(x: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     # Unlike mean((2, 3)), this has a channels-last gradient, which spares the layers below a copy.
-    return x.permute(0, 2, 3, 1).sum((1, 2)) / (x.shape[2] * x.shape[3])
+    return x.permute(0, 2, 3, 1).sum((1, 2), dtype=dtype) / (x.shape[2] * x.shape[3])
 
 
 class MBConv(nn.Module):
@@ -41,14 +65,14 @@ class MBConv(nn.Module):
         self.shortcut = _shortcut(inputs, outputs, downsample)
         self.body = nn.Sequential(
             nn.BatchNorm2d(inputs),
-            nn.Conv2d(inputs, hidden, 1, stride=2 if downsample else 1, bias=False),
+            Pointwise(inputs, hidden, stride=2 if downsample else 1),
             nn.BatchNorm2d(hidden),
-            nn.GELU(),
+            MapGelu(),
             nn.Conv2d(hidden, hidden, 3, padding=1, groups=hidden, bias=False),
             nn.BatchNorm2d(hidden),
-            nn.GELU(),
+            MapGelu(),
             SqueezeExcitation(hidden, inputs // 4, nn.GELU, bias=False),
-            nn.Conv2d(hidden, outputs, 1, bias=False),
+            Pointwise(hidden, outputs),
             nn.BatchNorm2d(outputs),
         )
 
@@ -98,3 +122,13 @@ class Transformer(nn.Module):
         tokens = self.shortcut(tokens) + self.attend(tokens)
         tokens = tokens + self.feed_forward(tokens)
         return tokens.unflatten(1, grid.shape[1:3]).permute(0, 3, 1, 2)
+
+
+def new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer]:
+    """Its first block halves the map to `side`, and changes its width."""
+    built_in: dict[str, MakeBlock] = {"M": MBConv, "T": Transformer}
+    make = built_in.get(stage.block) or added_stage(stage.block)
+    layers = [Layer(f"{name}_1", make, (inputs, stage.width, True, side))]
+    for number in range(2, stage.depth + 1):
+        layers.append(Layer(f"{name}_{number}", make, (stage.width, stage.width, False, side)))
+    return layers

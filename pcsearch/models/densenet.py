@@ -1,13 +1,15 @@
 """DenseNet-201 as separate layers, named so that timm's ImageNet weights fit."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from pcsearch.models.layers import Layer, Origin
+from pcsearch.config.layers import Layer, Origin
+from pcsearch.models.hub import DENSENET
 
-WEIGHTS = "densenet201.tv_in1k"
 GROWTH = 32
 BLOCK_INPUTS = {1: 64, 2: 128, 3: 256, 4: 896}
 BLOCK_DEPTHS = {1: 6, 2: 12, 3: 48, 4: 32}
@@ -60,7 +62,7 @@ class ClosingNorm(nn.BatchNorm2d):
 
 
 def _imagenet(name: str, make: type[nn.Module], prefix: str, *arguments: int) -> Layer:
-    return Layer(name, make, arguments, Origin(WEIGHTS, f"features.{prefix}"), frozen=True)
+    return Layer(name, make, arguments, Origin(DENSENET, f"features.{prefix}"), frozen=True)
 
 
 def block_width(block: int, depth: int | None = None) -> int:
@@ -85,7 +87,7 @@ STEM = _imagenet("stem", Stem, "")
 def block_and_transition(block: int) -> list[Layer]:
     name = f"transition{block}"
     transition = _imagenet(name, Transition, f"{name}.", block_width(block))
-    return [*_dense_layers(block, BLOCK_DEPTHS[block]), transition]
+    return [*_dense_layers(block, BLOCK_DEPTHS[block]), replace(transition, kept=True)]
 
 
 def last_block(block: int, depth: int) -> list[Layer]:

@@ -1,10 +1,6 @@
 """From a feature map to class scores."""
 
-import torch
 from torch import Tensor, nn
-
-from pcsearch.models.blocks import average_pool
-from pcsearch.models.layers import Layer
 
 
 class FeatureMap(nn.Identity):
@@ -18,15 +14,6 @@ class FeatureMap(nn.Identity):
         self.relative = relative
 
 
-class GlobalPool(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.map = FeatureMap()
-
-    def forward(self, x: Tensor) -> Tensor:
-        return average_pool(self.map(x)).float()
-
-
 class Logits(nn.Linear):
     """With `sigmoid`, two classes share one output, and softmax over (0, it) is its sigmoid."""
 
@@ -34,9 +21,7 @@ class Logits(nn.Linear):
         super().__init__(inputs, 1 if sigmoid and classes == 2 else classes)
 
     def forward(self, input: Tensor) -> Tensor:
-        # bfloat16 would leave probabilities with two digits.
-        with torch.autocast(input.device.type, enabled=False):
-            scores = super().forward(input.float())
+        scores = super().forward(input)
         return nn.functional.pad(scores, (1, 0)) if self.out_features == 1 else scores
 
 
@@ -52,6 +37,3 @@ def standardising_head(inputs: int, width: int, dropout: float, classes: int) ->
     """Frozen layers' averages barely vary, and a short schedule learns nothing from them raw."""
     standardise = nn.BatchNorm1d(inputs, eps=1e-6, affine=False)
     return nn.Sequential(standardise, dense_head(inputs, width, dropout, classes))
-
-
-POOL = Layer("pool", GlobalPool, weightless=True)

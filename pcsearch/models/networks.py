@@ -1,119 +1,129 @@
-"""From a Candidate to its layers, their cost, and the network that they make."""
+"""From a Candidate to its layers, and the module that runs them."""
 
-from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import torch
-from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
+from torch import Tensor, nn
 
-from pcsearch.config.candidate import Backbone, Candidate, DeepFeatures, Ensemble, Hybrid
-from pcsearch.models import attention_networks, densenet
-from pcsearch.models.backbones import Extractor
-from pcsearch.models.classical import Neighbours, Trees
-from pcsearch.models.heads import POOL, dense_head
-from pcsearch.models.hybrid import hybrid_layers
-from pcsearch.models.layers import Layer, Origin, trained_layers
-from pcsearch.models.transfer import transfer_layers
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.layers import MAIN, Layer, Origin, inputs_of
+from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.data.transforms.tiles import cut_tiles, holds_tissue
+from pcsearch.models.pooling import BAG_MEAN, BagLayout
+
+Values = dict[str, Tensor]
 
 
 def network_layers(candidate: Candidate, classes: int) -> list[Layer]:
     """Of one network. An ensemble has none of its own: ask for its members'."""
-    network, size = candidate.network, candidate.preprocessing.size
-    assert not isinstance(network, Ensemble)
-    if isinstance(network, Backbone):
-        layers = transfer_layers(network, candidate.preprocessing, classes)
-    elif isinstance(network, Hybrid):
-        layers = hybrid_layers(network, size=size, classes=classes)
-    elif isinstance(network, DeepFeatures):
-        make = Neighbours if network.classifier == "knn" else Trees
-        layers = [*densenet.whole(), POOL, Layer("head", make, (classes,), head=True)]
-    elif network.kind == "densenet201":
-        head = (densenet.block_width(4), 256, network.dropout, classes)
-        layers = [*densenet.whole(), POOL, Layer("head", dense_head, head, head=True)]
-    else:
-        build = getattr(attention_networks, network.kind)
-        layers = build(size=size, dropout=network.dropout, classes=classes)
+    layers = candidate.network.layers(candidate.preprocessing, classes)
+    if not any(layer.pools_bag for layer in layers):
+        layers.insert(-1, BAG_MEAN)
+    # A head costs next to nothing, and bfloat16 would leave its probabilities with two digits.
+    layers[-1] = replace(layers[-1], exact=True)
     if candidate.pretrained is None:
         return layers
-    return [
-        layer
-        if layer.head or layer.weightless
-        else replace(
-            layer, origin=Origin(candidate.pretrained.sha256, f"{layer.name}."), frozen=True
-        )
-        for layer in layers
-    ]
-
-
-def assemble(layers: Sequence[Layer], modules: Iterable[nn.Module]) -> nn.Sequential:
-    return nn.Sequential(OrderedDict(zip((layer.name for layer in layers), modules, strict=True)))
-
-
-def parameter_count(candidate: Candidate, classes: int) -> int:
-    layers = (layer for one in candidate.members for layer in network_layers(one, classes))
-    return sum(map(_parameters, map(_shape_only, layers)))
-
-
-def training_gflop(candidate: Candidate, classes: int) -> float:
-    """Multiply-add arithmetic for one image over the whole recipe, cached layers apart."""
-    if candidate.training is None:
-        return 0.0
-    layers = network_layers(candidate, classes)
-    flops, total = [facts.flops for facts in layer_facts(layers, candidate)], 0
-    for phase in candidate.training.phases:
-        trained = trained_layers(layers, phase.unfreeze)
-        # Forward and the input's gradient everywhere; the weights' gradient where they train.
-        total += phase.epochs * (2 * sum(flops[trained[0] :]) + sum(flops[at] for at in trained))
-    return total / 1e9
-
-
-def inference_gflop(candidate: Candidate, classes: int) -> float:
-    """For one image with no empty tile. A scikit-learn head counts as nothing."""
-    layers = network_layers(candidate, classes)
-    counted = layers if candidate.training else layers[:-1]
-    flops = sum(facts.flops for facts in layer_facts(counted, candidate))
-    return flops * (4 if candidate.test_flips else 1) / 1e9
+    for at, layer in enumerate(layers[:-1]):
+        if layer.weightless:
+            layers[at] = replace(layer, origin=None)
+        else:
+            origin = Origin(candidate.pretrained.sha256, layer.saved_prefix)
+            layers[at] = replace(layer, origin=origin, frozen=True)
+    return layers
 
 
 @dataclass(frozen=True)
-class LayerFacts:
-    """For one image. `shape` is the output's."""
+class Batch:
+    """Some samples on their way through a network. Each value has a row for each of their tiles."""
 
-    flops: int
-    shape: tuple[int, ...]
-    parameters: int
+    values: Values
+    layout: BagLayout | None = None
 
-
-def layer_facts(layers: Sequence[Layer], candidate: Candidate) -> list[LayerFacts]:
-    side = candidate.preprocessing.side
-    found = [LayerFacts(0, (3, side, side), 0)]
-    for layer in layers:
-        found.append(_forward_cost(_shape_only(layer), found[-1].shape))
-    return found[1:]
-
-
-@lru_cache(maxsize=4096)
-def _shape_only(layer: Layer) -> Layer:
-    """Without what does not change the cost, so that equal layers are counted once."""
-    arguments = tuple(0.0 if isinstance(value, float) else value for value in layer.arguments)
-    return Layer("", layer.make, arguments)
+    @classmethod
+    def of_images(cls, images: Tensor, preprocessing: Preprocessing) -> "Batch":
+        """From scaled images, N×3×H×W. Every tile is kept, and the layout marks those of glass."""
+        if preprocessing.tiles == 1:
+            return cls({MAIN: images})
+        tiles = cut_tiles(images, preprocessing.tiles)
+        present = holds_tissue(tiles, preprocessing)
+        numbers = torch.ones_like(present, dtype=torch.int64).flatten().cumsum(0) - 1
+        return cls({MAIN: tiles.flatten(0, 1)}, BagLayout(numbers.view_as(present), present))
 
 
-@lru_cache(maxsize=4096)
-def _parameters(layer: Layer) -> int:
-    with torch.device("meta"):
-        return sum(parameter.numel() for parameter in layer.build().parameters())
+class NetworkModule(nn.Module):
+    """A network, or its last layers. Each layer is a child under its own name."""
+
+    def __init__(
+        self, layers: Sequence[Layer], modules: Iterable[nn.Module], preprocessing: Preprocessing
+    ) -> None:
+        super().__init__()
+        self.layers = list(layers)
+        self.preprocessing = preprocessing
+        for layer, module in zip(layers, modules, strict=True):
+            self.add_module(layer.name, module)
+
+    def module_of(self, layer: Layer) -> nn.Module:
+        return self.get_submodule(layer.name)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Class scores for scaled images, N×3×H×W. It needs all of the network's layers."""
+        return self.run(Batch.of_images(images, self.preprocessing))
+
+    def run(self, batch: Batch, *, start: int = 0, stop: int | None = None) -> Tensor:
+        """The output of the layers from `start` to `stop`."""
+        return self._through(self.layers[start:stop], batch)[MAIN]
+
+    def run_in_parts(self, batch: Batch, tiles_at_once: int) -> Tensor:
+        """As `run`, for bags whose tiles would not all fit in memory at once."""
+        pooling = next(at for at, layer in enumerate(self.layers) if layer.pools_bag)
+        tile_layers, bag_layers = self.layers[:pooling], self.layers[pooling:]
+        count = len(next(iter(batch.values.values())))
+        if count <= tiles_at_once or not tile_layers:
+            return self.run(batch)
+        parts: dict[str, list[Tensor]] = {name: [] for name in inputs_of(bag_layers)}
+        for first in range(0, count, tiles_at_once):
+            some = {name: x[first : first + tiles_at_once] for name, x in batch.values.items()}
+            outputs = self._through(tile_layers, Batch(some))
+            for name, part in parts.items():
+                part.append(outputs[name])
+        joined = {name: torch.cat(part) for name, part in parts.items()}
+        return self.run(Batch(joined, batch.layout), start=pooling)
+
+    def _through(self, layers: Sequence[Layer], batch: Batch) -> Values:
+        values = dict(batch.values)
+        for layer in layers:
+            values[layer.writes] = apply_layer(layer, self.module_of(layer), values, batch.layout)
+        return values
+
+    def saved_weights(self) -> Values:
+        """By the names that they have in a saved model."""
+        return {
+            layer.saved_prefix + name: tensor
+            for layer in self.layers
+            for name, tensor in self.module_of(layer).state_dict().items()
+        }
+
+    def load_saved_weights(self, saved: Mapping[str, Tensor]) -> None:
+        """Raises KeyError or RuntimeError if they are another network's."""
+        # A backbone's file can hold more of timm's model than the layers use, such as a last norm.
+        names = {layer.saved_prefix.partition(".")[0] for layer in self.layers}
+        if unused := {name.partition(".")[0] for name in saved} - names:
+            raise KeyError(unused)
+        for layer in self.layers:
+            module = self.module_of(layer)
+            module.load_state_dict(
+                {name: saved[layer.saved_prefix + name] for name in module.state_dict()}
+            )
 
 
-@lru_cache(maxsize=4096)
-def _forward_cost(layer: Layer, shape: tuple[int, ...]) -> LayerFacts:
-    # Running on the meta device is slow to start, and pays only for a whole backbone.
-    device = torch.device("meta" if layer.make is Extractor else "cpu")
-    with torch.random.fork_rng(devices=[]), device, torch.set_grad_enabled(device.type == "meta"):
-        module = layer.build().eval().requires_grad_(False)
-        with FlopCounterMode(display=False) as counter:
-            output = module(torch.ones(1, *shape))
-    return LayerFacts(counter.get_total_flops(), tuple(output.shape[1:]), _parameters(layer))
+def apply_layer(
+    layer: Layer, module: nn.Module, values: Values, layout: BagLayout | None = None
+) -> Tensor:
+    inputs = [values[name] for name in layer.reads]
+    if layer.pools_bag:
+        return module(*inputs, layout=layout)
+    if layer.exact:
+        with torch.autocast(inputs[0].device.type, enabled=False):
+            return module(*(x.float() for x in inputs))
+    return module(*inputs)

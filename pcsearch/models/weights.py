@@ -1,72 +1,123 @@
-"""Pre-trained weights: ImageNet's through timm, and those that `pcsearch pretrain` wrote."""
+"""Pre-trained weights, and building layers that start from them."""
 
 import hashlib
+from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from pcsearch.config.candidate import Pretrained
-from pcsearch.errors import InputError
+from pcsearch.config.layers import Layer, Whole
+from pcsearch.errors import MachineError
+from pcsearch.memo import remembered
 from pcsearch.models.hub import WEIGHTS_FILE, model_file, offline_advice
-from pcsearch.models.layers import Layer
 
 
 class Weights:
-    """Builds layers with their starting weights. `folder` stands in for the model hub."""
+    """Files of weights by name: a model's from the hub, or a digest from `pcsearch pretrain`.
+
+    `folder` stands in for the hub.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
+        self._files: dict[str, Path] = {}
+        self._checksums: dict[str, str] = {}
         self._states: dict[str, dict[str, Tensor]] = {}
 
     def add(self, pretrained: Pretrained) -> None:
-        if pretrained.sha256 in self._states:
+        if pretrained.sha256 in self._files:
             return
         file = Path(pretrained.path) / WEIGHTS_FILE
         if not file.is_file() or file_digest(file) != pretrained.sha256:
-            raise InputError(
+            raise MachineError(
                 f"The pre-trained weights in {pretrained.path} are missing or have changed. Pass "
                 "their folder as --pretrained, or run `pcsearch pretrain` again."
             )
-        self._states[pretrained.sha256] = read_state(file)
+        self._files[pretrained.sha256] = file
+        self._checksums[pretrained.sha256] = pretrained.sha256
+
+    def file(self, name: str) -> Path:
+        if name not in self._files:
+            self._files[name] = model_file(name, WEIGHTS_FILE, self.folder)
+        return self._files[name]
+
+    def checksum(self, name: str) -> str:
+        if name not in self._checksums:
+            file = self.file(name).resolve()
+            status = file.stat()
+            key = ("checksum", str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            self._checksums[name] = remembered(str, key, lambda: file_digest(file))
+        return self._checksums[name]
 
     def state(self, name: str) -> dict[str, Tensor]:
         if name not in self._states:
-            saved = read_state(model_file(name, WEIGHTS_FILE, self.folder))
             self._states[name] = {
-                k: v.float() if v.is_floating_point() else v for k, v in saved.items()
+                key: tensor.float() if tensor.is_floating_point() else tensor
+                for key, tensor in read_state(self.file(name)).items()
             }
         return self._states[name]
 
-    def build(self, layer: Layer, *, read_only: bool = False) -> nn.Module:
-        """Backbones that will never train share their weights, however many are built."""
-        if layer.origin is None:
-            return layer.build()
-        name, prefix = layer.origin.weights, layer.origin.prefix
-        if prefix is None:
-            own = {k: v if read_only else v.clone() for k, v in self.state(name).items()}
-            return layer.make(*layer.arguments, own)
-        module = layer.build()
-        state, wanted = self.state(name), module.state_dict()
-        for key, own in wanted.items():
-            if own.ndim:
+
+class Builder:
+    """Makes layers' modules: with their starting weights, or without `weights` at random.
+
+    A model whose parts are layers is built once, and `prepare` is applied to it then.
+    """
+
+    def __init__(
+        self, weights: Weights | None, prepare: Callable[[nn.Module], object] = lambda _: None
+    ) -> None:
+        self._weights = weights
+        self._prepare = prepare
+        self._wholes: dict[tuple[Whole, str | None], Any] = {}
+
+    def build(self, layer: Layer, *, may_share: bool = False) -> nn.Module:
+        """With `may_share`, the module can hold another's weights, and must never be trained."""
+        origin = layer.origin if self._weights else None
+        if layer.part_of is None:
+            module = layer.make(*layer.arguments)
+        else:
+            from_file = origin.weights if origin and origin.prefix is None else None
+            module = layer.make(self._whole(layer.part_of, from_file), *layer.arguments)
+            if not (may_share and from_file):
+                module = deepcopy(module).float().requires_grad_()
+        if origin and origin.prefix is not None:
+            self._load(module, origin.weights, origin.prefix)
+        return module
+
+    def _whole(self, whole: Whole, name: str | None) -> Any:
+        if (whole, name) not in self._wholes:
+            state = self._weights.state(name) if self._weights and name else None
+            model = whole.make(*whole.arguments, state)
+            self._prepare(model)
+            self._wholes[whole, name] = model
+        return self._wholes[whole, name]
+
+    def _load(self, module: nn.Module, name: str, prefix: str) -> None:
+        assert self._weights is not None
+        state, wanted = self._weights.state(name), module.state_dict()
+        for key, tensor in wanted.items():
+            if tensor.ndim:
                 # A dense block that is cut short takes the first channels of its closing BatchNorm.
-                wanted[key] = state.get(prefix + key, own[:0])[: len(own)]
-            if wanted[key].shape != own.shape:
-                raise InputError(
+                wanted[key] = state.get(prefix + key, tensor[:0])[: len(tensor)]
+            if wanted[key].shape != tensor.shape:
+                raise MachineError(
                     f"The file for {name} does not hold timm's {name}: {prefix + key} is missing "
                     f"or has another shape. {offline_advice(name)}"
                 )
         module.load_state_dict(wanted)
-        return module
 
 
 def read_state(file: Path) -> dict[str, Tensor]:
     try:
         return load_file(file)
     except (OSError, SafetensorError) as error:
-        raise InputError(f"{file} is missing or damaged ({error}). Copy it again.") from None
+        raise MachineError(f"{file} is missing or damaged ({error}). Copy it again.") from None
 
 
 def file_digest(file: Path) -> str:

@@ -82,7 +82,7 @@ class Comparison:
 
 
 def catalogue() -> list[dict[str, Any]]:
-    from pcsearch.models.networks import parameter_count
+    from pcsearch.models.cost import parameter_count
 
     return [
         {

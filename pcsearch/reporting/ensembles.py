@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pcsearch.config.candidate import Backbone, Hybrid
 from pcsearch.evaluation.resampling import Resampler
 from pcsearch.study.trials import Trial
 
@@ -14,12 +13,7 @@ FEWEST_MEMBERS = 2
 
 def families(trials: Sequence[Trial]) -> np.ndarray:
     """A number for each trial, equal for those on one backbone or one pair of stages."""
-    networks = [trial.candidate.network for trial in trials]
-    names = [
-        "+".join(network.stages()) if isinstance(network, Hybrid) else network.model.name
-        for network in networks
-        if isinstance(network, Hybrid | Backbone)
-    ]
+    names = [trial.candidate.network.lineage for trial in trials]
     return np.unique(names, return_inverse=True)[1]
 
 

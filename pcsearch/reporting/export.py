@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from pcsearch.config.candidate import Candidate, Decision, Ensemble
+from pcsearch.config.task import Task
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
+from pcsearch.data.source import Lock
 from pcsearch.data.splits import fold_splits
 from pcsearch.errors import InputError, listing
 from pcsearch.evaluation.calibration import calibrated, fit_temperature, fit_threshold
@@ -64,7 +66,7 @@ def export(
     else:
         choice = _named(study, find_trial(trials, trial))
 
-    candidate = _as_one_candidate(choice.members, settings.seed)
+    candidate = _as_one_candidate(choice.members, settings.seed).changed(task=_task_of(study))
     names = "; ".join(map(str, choice.members))
     lines = [f"From the study {study.name} ({settings.effort} effort): {names}"]
     if note := rescoring_note(study):
@@ -86,6 +88,20 @@ def export(
     for line in lines:
         logger.info(line)
     return candidate
+
+
+def _task_of(study: Study) -> Task:
+    """Only a drawn test set is recorded: a marked one is read from the data each time."""
+    settings, data = study.settings, study.settings.data
+    task = Task(
+        label=settings.check.get("label_column", data.label),
+        classes=tuple(settings.classes),
+        positive=settings.positive,
+    )
+    if not data.test_fraction:
+        return task
+    lock = data.lock or Lock(searched=tuple(study.images.digests))
+    return task.changed(locked=lock.locked, searched=lock.searched)
 
 
 def _named(study: Study, trial: Trial) -> _Choice:

@@ -6,18 +6,24 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
-from pcsearch.config import candidate as c
-from pcsearch.config.space import HYBRID, ROTATION, Budget, Params, load_space
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.dimensions import Params
+from pcsearch.config.preprocessing import Augmentation, Clahe, Preprocessing
+from pcsearch.config.recipe import Effort, Phase, Recipe
+from pcsearch.config.space import ROTATION, Budget, load_space
+from pcsearch.config.stages import Stage
 from pcsearch.data.source import folded
 from pcsearch.errors import InputError, choices_hint
+from pcsearch.models.hybrid import SECOND_DENSE_BLOCK_LAYERS, Hybrid
+from pcsearch.models.papers import DeepFeatures, FixedNetwork
 
 PAPERS = {
     "2022": "Lauande et al. 2022",
     "2024": "Lauande et al. 2024",
     "2025": "Silva et al. 2025",
 }
-_CLAHE = c.Preprocessing(clahe=c.Clahe())
-_LAUANDE_AUGMENTATION = c.Augmentation(rotation=ROTATION)
+_CLAHE = Preprocessing(clahe=Clahe())
+_LAUANDE_AUGMENTATION = Augmentation(rotation=ROTATION)
 _SHORT_FINE_TUNE_LAYERS = 2
 
 
@@ -28,18 +34,18 @@ class Baseline:
     name: str
     year: str
     published: dict[str, float]
-    recipe: c.Candidate
+    recipe: Candidate
     cheap: bool = True
 
     def candidate(
-        self, effort: c.Effort, budget: Budget, *, seed: int, size: int, pretrained: bool = False
-    ) -> c.Candidate:
+        self, effort: Effort, budget: Budget, *, seed: int, size: int, pretrained: bool = False
+    ) -> Candidate:
         """The published recipe at full effort, and one cut to `budget` at quick effort."""
         preprocessing = self.recipe.preprocessing.changed(size=size)
         published = self.recipe.changed(seed=seed, preprocessing=preprocessing)
         if effort == "full" or published.training is None:
             return published
-        from pcsearch.models.networks import training_gflop
+        from pcsearch.models.cost import training_gflop
 
         first, *later = published.training.phases
         alone = published.changed(training=published.training.changed(phases=[first]))
@@ -56,16 +62,14 @@ class Baseline:
             augmentation = augmentation.changed(views=budget.views)
         return published.changed(training=training, augmentation=augmentation)
 
-    def is_shortened(self, candidate: c.Candidate) -> bool:
+    def is_shortened(self, candidate: Candidate) -> bool:
         return candidate.changed(seed=0, pretrained=None) != self.recipe
 
     def params(self) -> Params:
         """Its true values of the dimensions that every searched trial has."""
         recipe, network = self.recipe, self.recipe.network
         params: Params = {
-            "network": HYBRID if isinstance(network, c.Hybrid) else "other",
-            "stage2": network.stage2.block if isinstance(network, c.Hybrid) else "other",
-            "stage3": network.stage3.block if isinstance(network, c.Hybrid) else "other",
+            **network.as_params(),
             "dropout": getattr(network, "dropout", 0.0),
             "clahe": recipe.preprocessing.clahe is not None,
             "augmentation": "flips+rotation" if recipe.augmentation else "none",
@@ -78,20 +82,20 @@ class Baseline:
         return params
 
 
-def _lauande(epochs: int, rate: float) -> c.Recipe:
-    fine_tune = c.Phase(epochs=8, learning_rate=rate / 10, unfreeze="all")
-    phases = (c.Phase(epochs=epochs, learning_rate=rate), fine_tune)
-    return c.Recipe(phases=phases, batch_size=32, validation_fraction=0.2)
+def _lauande(epochs: int, rate: float) -> Recipe:
+    fine_tune = Phase(epochs=8, learning_rate=rate / 10, unfreeze="all")
+    phases = (Phase(epochs=epochs, learning_rate=rate), fine_tune)
+    return Recipe(phases=phases, batch_size=32, validation_fraction=0.2)
 
 
-def _hybrid(second: c.Block, third: c.Block, at_40x: float, at_100x: float) -> Baseline:
-    dense = c.Stage(block="D", depth=c.SECOND_DENSE_BLOCK_LAYERS)
-    network = c.Hybrid(
-        stage2=dense if second == "D" else c.Stage(block=second, width=384, depth=5),
-        stage3=c.Stage(block=third, width=768, depth=2),
+def _hybrid(second: str, third: str, at_40x: float, at_100x: float) -> Baseline:
+    dense = Stage(block="D", depth=SECOND_DENSE_BLOCK_LAYERS)
+    network = Hybrid(
+        stage2=dense if second == "D" else Stage(block=second, width=384, depth=5),
+        stage3=Stage(block=third, width=768, depth=2),
         dropout=0.35,
     )
-    recipe = c.Candidate(
+    recipe = Candidate(
         network=network,
         preprocessing=_CLAHE,
         augmentation=_LAUANDE_AUGMENTATION,
@@ -101,9 +105,9 @@ def _hybrid(second: c.Block, third: c.Block, at_40x: float, at_100x: float) -> B
 
 
 def _densenet(clahe: bool, augmented: bool, at_40x: float, at_100x: float) -> Baseline:
-    recipe = c.Candidate(
-        network=c.FixedNetwork(kind="densenet201", dropout=0.35),
-        preprocessing=_CLAHE if clahe else c.Preprocessing(),
+    recipe = Candidate(
+        network=FixedNetwork(kind="densenet201", dropout=0.35),
+        preprocessing=_CLAHE if clahe else Preprocessing(),
         augmentation=_LAUANDE_AUGMENTATION if augmented else None,
         training=_lauande(35, 1e-4),
     )
@@ -116,18 +120,18 @@ def _densenet(clahe: bool, augmented: bool, at_40x: float, at_100x: float) -> Ba
 
 
 def _features(name: str, classifier: Any, at_40x: float, at_100x: float, **grid: Any) -> Baseline:
-    network = c.DeepFeatures.model_validate({"classifier": classifier, "grid": grid})
-    recipe = c.Candidate(network=network, preprocessing=_CLAHE, training=None)
+    network = DeepFeatures.model_validate({"classifier": classifier, "grid": grid})
+    recipe = Candidate(network=network, preprocessing=_CLAHE, training=None)
     return Baseline(f"DenseNet+{name}", "2022", {"40x": at_40x, "100x": at_100x}, recipe)
 
 
 def _silva(name: str, kind: Any, rate: float, dropout: float, *scores: float) -> Baseline:
-    recipe = c.Candidate(
-        network=c.FixedNetwork(kind=kind, dropout=dropout),
-        preprocessing=c.Preprocessing(normalise="unit"),
-        augmentation=c.Augmentation(rotation=(0, 160)),
-        training=c.Recipe(
-            phases=(c.Phase(epochs=30, learning_rate=rate),),
+    recipe = Candidate(
+        network=FixedNetwork(kind=kind, dropout=dropout),
+        preprocessing=Preprocessing(normalise="unit"),
+        augmentation=Augmentation(rotation=(0, 160)),
+        training=Recipe(
+            phases=(Phase(epochs=30, learning_rate=rate),),
             batch_size=32,
             validation_fraction=0.25,
             patience=5,
@@ -162,7 +166,7 @@ def all_baselines() -> dict[str, Baseline]:
     return {system.name: system for system in every}
 
 
-def select_baselines(selection: str, effort: c.Effort) -> list[Baseline]:
+def select_baselines(selection: str, effort: Effort) -> list[Baseline]:
     """From a comma-separated list of names, papers' years, 'default', 'all' and 'none'."""
     every = list(all_baselines().values())
     words = {
@@ -195,8 +199,8 @@ def with_room_for_baselines(
 
 
 def baseline(
-    name: str, *, effort: c.Effort = "full", seed: int = 0, pretrained: bool = False
-) -> c.Candidate:
+    name: str, *, effort: Effort = "full", seed: int = 0, pretrained: bool = False
+) -> Candidate:
     """One paper's system by name. `pretrained` says that it will start from such weights."""
     chosen = select_baselines(name, effort)
     if len(chosen) != 1:

@@ -3,8 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from pcsearch.config.dimensions import Range
-from pcsearch.config.space import Params
+from pcsearch.config.dimensions import Params, Range
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.ids import id_key
 from pcsearch.data.source import Lock

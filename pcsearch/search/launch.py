@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pcsearch.config.candidate import Effort
+from pcsearch.config.recipe import Effort
 from pcsearch.config.space import load_space
 from pcsearch.data.source import Data, DataLike, as_data
 from pcsearch.search.baselines import select_baselines
@@ -60,23 +60,23 @@ def run(
     opening = Opening.find(location, request)
 
     # Only now, so that bad input is refused without the wait for torch.
+    from pcsearch.features.extractor import Extractor
     from pcsearch.search.nested import run_nested
     from pcsearch.search.pool import WorkerPool
     from pcsearch.search.pretraining_plan import PretrainingPlan
-    from pcsearch.training.engine import Engine
 
-    engine = Engine.start(device, opening.weights)
-    settings = opening.settings(engine.runtime.default_effort)
-    pretraining = PretrainingPlan(engine, settings, location.root)
+    extractor = Extractor.start(device, opening.weights)
+    settings = opening.settings(extractor.runtime.default_effort)
+    pretraining = PretrainingPlan(extractor, settings, location.root)
     pretraining.verify(opening.dataset, searching=trials > 0)
     opened, dataset = opening.save(settings)
     logger.info(
         f"{'Resuming' if opening.existing else 'Starting'} the study {opened.name!r} at "
-        f"{settings.effort} effort on {engine.runtime}."
+        f"{settings.effort} effort on {extractor.runtime}."
     )
 
     pool = WorkerPool(
-        location, engine, pretraining, device, workers, scheduler, deadline, on_progress
+        location, extractor, pretraining, device, workers, scheduler, deadline, on_progress
     )
     finished = pool.finish(opened, dataset, trials)
     if finished and nested:

@@ -9,7 +9,7 @@ from pcsearch.search.pool import WorkerPool
 from pcsearch.study.datasets import as_stored
 from pcsearch.study.settings import settings_from_data
 from pcsearch.study.storage import INNER_MARK, Study
-from pcsearch.training.crossval import score_folds
+from pcsearch.training.fitting import fit_once
 
 logger = logging.getLogger("pcsearch")
 
@@ -42,12 +42,14 @@ def run_nested(pool: WorkerPool, study: Study, dataset: Dataset) -> bool:
             return False
         if (best := inner.best()) is None:
             raise InputError("--nested needs a searched trial that finished. Raise --trials.")
+        training, scored = dataset.splits[fold]
         with blaming_the_candidate(dataset):
-            result = next(score_folds(pool.engine, best.candidate, dataset, start=fold))
+            fitted = fit_once(pool.extractor, best.candidate, dataset.samples, training, fold=fold)
+            probabilities = fitted.probabilities(scored)
         outcome = {
             "trials": trials,
             "network": str(best.candidate.network),
-            "probabilities": result.probabilities.tolist(),
+            "probabilities": probabilities.tolist(),
         }
         study.record(f"nested {fold}", outcome)
     return True

@@ -4,14 +4,12 @@ from pathlib import Path
 
 from pcsearch.config.space import load_space
 from pcsearch.files import check_output
-from pcsearch.models import attention_networks, densenet
-from pcsearch.models.hub import fetch
-from pcsearch.search.points import backbone_names
+from pcsearch.models.hub import DENSENET, VGG, fetch
 
 
 def fetch_weights(output: str | Path, *, space: str | Path = "default") -> None:
     """Fill a folder for `weights=`. What it already holds is kept."""
     check_output(Path(output), overwrite=True, folder=True)
-    names = backbone_names(load_space(space), None)
-    for name in dict.fromkeys([densenet.WEIGHTS, attention_networks.VGG_WEIGHTS, *names]):
+    names = load_space(space).weight_names(None)
+    for name in dict.fromkeys([DENSENET, VGG, *names]):
         fetch(name, Path(output))

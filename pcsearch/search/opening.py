@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pcsearch.config.candidate import Effort
+from pcsearch.config.recipe import Effort
 from pcsearch.config.space import load_space
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset

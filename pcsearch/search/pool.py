@@ -8,6 +8,7 @@ import torch
 
 from pcsearch.data.dataset import Dataset
 from pcsearch.features.devices import worker_devices
+from pcsearch.features.extractor import Extractor
 from pcsearch.search.agenda import Agenda
 from pcsearch.search.pretraining_plan import PretrainingPlan
 from pcsearch.search.progress import Listener, Watcher
@@ -15,13 +16,12 @@ from pcsearch.search.runner import Runner
 from pcsearch.search.workers import Job, child_processes, dask_cluster, supervise
 from pcsearch.study.locations import StudyLocation
 from pcsearch.study.storage import Study
-from pcsearch.training.engine import Engine
 
 
 @dataclass(frozen=True)
 class WorkerPool:
     location: StudyLocation
-    engine: Engine
+    extractor: Extractor
     pretraining: PretrainingPlan
     device: str
     workers: int | None
@@ -40,7 +40,7 @@ class WorkerPool:
             study, self.listener, wanted=trials, workers=len(devices), deadline=self.deadline
         )
         if len(devices) == 1 and self.scheduler is None:
-            runner = Runner(study, dataset, self.engine, pretraining, agenda, watcher.look)
+            runner = Runner(study, dataset, self.extractor, pretraining, agenda, watcher.look)
             return runner.run(self.deadline)
         storage = None
         if self.location.storage:

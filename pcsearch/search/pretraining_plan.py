@@ -13,14 +13,14 @@ from pcsearch.data.checking import check
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.overlap import Seen
 from pcsearch.errors import InputError, TrainingError, count_of
-from pcsearch.inference.saved import fits, read_card, starting_from
+from pcsearch.features.extractor import Extractor
+from pcsearch.inference.saved import CARD_FILE, fits, read_card, starting_from
+from pcsearch.models.networks import network_layers
 from pcsearch.search.agenda import FINALISTS
 from pcsearch.search.baselines import Baseline, all_baselines
 from pcsearch.search.faults import blaming_the_candidate
-from pcsearch.search.points import backbone_names
 from pcsearch.study.settings import Settings
 from pcsearch.study.trials import Trial
-from pcsearch.training.engine import Engine
 from pcsearch.training.jobs import refuse_overlap
 from pcsearch.training.pretraining import SCHEDULES, Pretraining, about
 
@@ -28,8 +28,8 @@ logger = logging.getLogger("pcsearch")
 
 
 class PretrainingPlan:
-    def __init__(self, engine: Engine, settings: Settings, root: Path) -> None:
-        self._engine = engine
+    def __init__(self, extractor: Extractor, settings: Settings, root: Path) -> None:
+        self._extractor = extractor
         self._settings = settings
         self._kept = root / "_pretrained"
         source = settings.pretrain_data
@@ -87,20 +87,18 @@ class PretrainingPlan:
     def require_weights(self, *, searching: bool) -> None:
         """On each machine before its first trial, so that no trial fails for what it lacks."""
         settings = self._settings
-        needed = [all_baselines()[name].recipe for name in settings.baselines]
-        if searching and settings.space.hybrids:
-            needed.append(all_baselines()["I+D+D+M"].recipe)
-        for candidate in needed:
-            self._engine.layers(candidate, len(settings.classes))
-        if searching:
-            for name in backbone_names(settings.space, settings.weights):
-                self._engine.weights.state(name)
+        names = settings.space.weight_names(settings.weights) if searching else []
+        for baseline in settings.baselines:
+            layers = network_layers(all_baselines()[baseline].recipe, len(settings.classes))
+            names += [layer.origin.weights for layer in layers if layer.origin]
+        for name in dict.fromkeys(names):
+            self._extractor.weights.state(name)
 
     def announce(self, baselines: Sequence[Baseline]) -> None:
         if self._data is None:
             return
         jobs = [self._job(self.of_baseline(b)) for b in baselines if self.pretrains(b)]
-        due = [job for job in jobs if not job.is_done(self._kept / job.name)]
+        due = [job for job in jobs if not job.is_done(self._folder_of(job))]
         seconds = 0.0
         for job in due:
             # One that fails here fails again in its turn, and is recorded then.
@@ -124,11 +122,16 @@ class PretrainingPlan:
         self._kept.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(self._kept / f"{job.name}.lock"), blaming_the_candidate(self._data):
-                job.run(self._kept / job.name)
+                job.run(self._folder_of(job))
         except TrainingError as error:
             raise TrainingError(f"In pre-training: {error}") from None
-        return starting_from(candidate, self._kept / job.name)
+        return starting_from(candidate, self._folder_of(job))
+
+    def _folder_of(self, job: Pretraining) -> Path:
+        """Any that holds its finished weights, whatever it is called, or else a new one."""
+        kept = (card.parent for card in sorted(self._kept.glob(f"*/{CARD_FILE}")))
+        return next((folder for folder in kept if job.is_done(folder)), self._kept / job.name)
 
     def _job(self, candidate: Candidate) -> Pretraining:
         assert self._data is not None
-        return Pretraining(self._engine, candidate, self._data, self._settings.effort)
+        return Pretraining(self._extractor, candidate, self._data, self._settings.effort)

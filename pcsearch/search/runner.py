@@ -7,15 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from optuna.trial import TrialState
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.config.space import Params
+from pcsearch.config.dimensions import Params
 from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError, TrainingError
-from pcsearch.evaluation.scores import FoldResult
-from pcsearch.models.networks import inference_gflop, parameter_count, training_gflop
+from pcsearch.features.extractor import Extractor
+from pcsearch.models.cost import inference_gflop, parameter_count, training_gflop
 from pcsearch.search.agenda import Agenda, Task
 from pcsearch.search.baselines import PAPERS
 from pcsearch.search.faults import blaming_the_candidate, failure_after
@@ -26,7 +25,6 @@ from pcsearch.study.claims import ClaimLostError, Claims, Takeover
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial
 from pcsearch.training.crossval import score_folds
-from pcsearch.training.engine import Engine
 
 _POLL_SECONDS = 0.25
 _BACK_OFF_SECONDS = 0.5
@@ -38,14 +36,14 @@ class Runner:
         self,
         study: Study,
         dataset: Dataset,
-        engine: Engine,
+        extractor: Extractor,
         pretraining: PretrainingPlan,
         agenda: Agenda,
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
         self._study = study
         self._dataset = dataset
-        self._engine = engine
+        self._extractor = extractor
         self._pretraining = pretraining
         self._agenda = agenda
         self._on_change = on_change
@@ -127,7 +125,7 @@ class Runner:
             )
 
     def _claim(self, task: Task, candidate: Candidate, params: Params, **attributes: Any) -> None:
-        attributes["device"] = str(self._engine.runtime)
+        attributes["device"] = str(self._extractor.runtime)
         failure = None
         try:
             attributes |= self._costs(candidate)
@@ -162,7 +160,7 @@ class Runner:
             failure = str(error)
         self._fail(self._study.trials()[trial.number], failure)
         # Outside the handler, whose traceback still holds the candidate's tensors.
-        self._engine.runtime.release_memory()
+        self._extractor.release_memory()
 
     def _score_remaining_folds(self, trial: Trial) -> None:
         """Only the candidate's own work is blamed on it, and not the database's or a listener's."""
@@ -174,23 +172,22 @@ class Runner:
             trial = study.set_candidate(claims, trial, pretrained)
         start = len(trial.scores)
         with blaming_the_candidate(self._dataset):
-            folds = score_folds(self._engine, trial.candidate, self._dataset, start=start)
+            folds = score_folds(
+                self._extractor,
+                trial.candidate,
+                self._dataset.samples,
+                self._dataset.splits,
+                start=start,
+            )
         while len(trial.scores) < study.settings.folds:
             if should_prune(trial.scores.fold_f1, rivals):
                 study.finish_trial(claims, trial, TrialState.PRUNED)
                 return
             with blaming_the_candidate(self._dataset):
-                result = next(folds)
-                _require_finite(result)
-            trial = study.add_fold(claims, trial, result)
+                results = next(folds)
+            trial = study.add_folds(claims, trial, results)
             self._on_change()
         study.finish_trial(claims, trial, TrialState.COMPLETE)
 
     def _fail(self, trial: Trial, reason: str) -> None:
         self._study.finish_trial(self._claims, trial, TrialState.FAIL, failure=reason)
-
-
-def _require_finite(result: FoldResult) -> None:
-    """The database would refuse such a fold, on every resume."""
-    if not np.isfinite(result.probabilities).all():
-        raise TrainingError("Its predictions are not finite. Use a lower learning rate.")

@@ -4,6 +4,7 @@ TPE runs on an in-memory copy of the searched trials. Baselines therefore never 
 that are repeats or over budget leave no trace in the study, and a search depends only on its seed.
 """
 
+import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,11 +14,16 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.trial import TrialState
+from pydantic import ValidationError
 
-from pcsearch.config.candidate import Candidate, Effort
-from pcsearch.config.space import Params, Space
-from pcsearch.models.networks import inference_gflop, training_gflop
-from pcsearch.search.points import Points
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.dimensions import Params, holds
+from pcsearch.config.documents import describe_faults
+from pcsearch.config.points import CandidateBuilder
+from pcsearch.config.recipe import Effort
+from pcsearch.config.space import Space
+from pcsearch.errors import InputError, listing
+from pcsearch.models.cost import inference_gflop, training_gflop
 from pcsearch.study.settings import Objective, Settings
 from pcsearch.study.trials import Trial, ranked, searched_study
 
@@ -27,6 +33,8 @@ _REMEMBERED = 200
 _BEST_REMEMBERED = 25
 _TPE_ATTEMPTS = 8
 _RANDOM_ATTEMPTS = 1000
+Draw = tuple[optuna.Trial, Params]  # where values are drawn from, and those that are given
+logger = logging.getLogger("pcsearch")
 
 
 @dataclass
@@ -42,47 +50,81 @@ class Sampler:
     weights: Path | None = None
 
     def __post_init__(self) -> None:
+        self._dimensions = self.space.dimensions(self.effort)
         self._distributions = self.space.distributions(self.effort)
-        self._points = Points(self.space, self.effort, self.seed, self.weights)
+        self._builder = CandidateBuilder(self.space, self.effort, self.seed, self.weights)
 
     @classmethod
-    def of(cls, s: Settings) -> "Sampler":
+    def of(cls, settings: Settings) -> "Sampler":
         return cls(
-            s.searched_space, s.effort, s.seed, len(s.classes), s.objective, s.inherited, s.weights
+            space=settings.searched_space,
+            effort=settings.effort,
+            seed=settings.seed,
+            classes=len(settings.classes),
+            objective=settings.objective,
+            inherited=settings.inherited,
+            weights=settings.weights,
         )
 
     def is_blind(self, position: int) -> bool:
-        return 0 <= position - len(self.inherited) < BLIND_TRIALS
+        return 0 <= position - len(self.inherited) < max(BLIND_TRIALS, len(self.space.starts))
 
     def propose(self, searched: Sequence[Trial]) -> tuple[Candidate, Params] | None:
         """A candidate that is new and within budget, or None if the space has no more."""
-        for candidate, params in self._draws(searched):
+        invalid = None
+        for trial, fixed in self._draws(searched):
+            try:
+                candidate, params = self.candidate(trial, fixed)
+            except ValidationError as error:  # values that are allowed singly, but not together
+                invalid = error
+                continue
             if all(params != t.stored.params for t in searched) and self._affordable(candidate):
+                self._warn_of_unmet_start(len(searched), params)
                 return candidate, params
+        if invalid and not searched:
+            raise InputError(f"The space's candidates are not valid:\n{describe_faults(invalid)}")
         return None
+
+    def _warn_of_unmet_start(self, position: int, params: Params) -> None:
+        number = position - len(self.inherited)
+        if not 0 <= number < len(self.space.starts):
+            return
+        tried = self.space.fixed_values(self.effort) | params
+        unmet = [
+            f"{name}: {value}"
+            for name, value in self.space.starts[number].items()
+            if name in tried and tried[name] != value
+        ]
+        if unmet:
+            logger.warning(
+                f"Start {number + 1} of the space runs without {listing(unmet)}. It is a repeat, "
+                f"is over the budget of {self.effort} effort, or needs larger images."
+            )
 
     def _affordable(self, candidate: Candidate) -> bool:
         budget = self.space.budget(self.effort)
         bounds = ((training_gflop, budget.max_gflop), (inference_gflop, budget.max_predict_gflop))
-        return all(not most or cost(candidate, self.classes) <= most for cost, most in bounds)
+        try:
+            return all(not most or cost(candidate, self.classes) <= most for cost, most in bounds)
+        except Exception:
+            # The runner meets the same fault, and stores it as this trial's failure.
+            return True
 
-    def _draws(self, searched: Sequence[Trial]) -> Iterator[tuple[Candidate, Params]]:
+    def _draws(self, searched: Sequence[Trial]) -> Iterator[Draw]:
         position = len(searched)
         seed = int(np.random.default_rng([self.seed, position]).integers(2**32))
         study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
         if position < len(self.inherited):
-            yield self.candidate(study.ask(), self.inherited[position])
+            yield study.ask(), self.inherited[position]
         elif self.is_blind(position):
             fixed = self.space.opening(position - len(self.inherited))
             attempts = _TPE_ATTEMPTS if fixed in self.space.starts else _RANDOM_ATTEMPTS
-            yield from (self.candidate(study.ask(), fixed) for _ in range(attempts))
+            yield from ((study.ask(), fixed) for _ in range(attempts))
         else:
             yield from self._guided_draws(searched, seed)
-        yield from (self.candidate(study.ask(), {}) for _ in range(_RANDOM_ATTEMPTS))
+        yield from ((study.ask(), {}) for _ in range(_RANDOM_ATTEMPTS))
 
-    def _guided_draws(
-        self, searched: Sequence[Trial], seed: int
-    ) -> Iterator[tuple[Candidate, Params]]:
+    def _guided_draws(self, searched: Sequence[Trial], seed: int) -> Iterator[Draw]:
         price = _price(searched)
         # A bounded history keeps a proposal's cost flat. TPE gives old trials little weight anyway.
         best = set(ranked(searched)[:_BEST_REMEMBERED])
@@ -91,7 +133,7 @@ class Sampler:
             + list(searched[-_REMEMBERED:]),
             self._distributions,
             objective=self.objective,
-            charge=lambda trial: price * trial.gflop + (not trial.scores.skilled),
+            charge=lambda trial: price * trial.gflop + (0 if trial.scores.skilled else 1),
         )
         with warnings.catch_warnings(action="ignore"):
             study.sampler = optuna.samplers.TPESampler(
@@ -99,7 +141,7 @@ class Sampler:
             )
         for _ in range(_TPE_ATTEMPTS):
             trial = study.ask()
-            yield self.candidate(trial, {})
+            yield trial, {}
             # Refused: count it among the worst, so that the next draw moves away.
             study.tell(trial, state=TrialState.PRUNED)
 
@@ -108,19 +150,13 @@ class Sampler:
         params: Params = {}
 
         def pick(name: str) -> object:
-            distribution = self._distributions[name]
-            usable = name in fixed and _holds(distribution, fixed[name])
-            params[name] = fixed[name] if usable else _suggest(trial, name, distribution)
+            if name in fixed and holds(self._dimensions[name], fixed[name]):
+                params[name] = fixed[name]
+            else:
+                params[name] = _suggest(trial, name, self._distributions[name])
             return params[name]
 
-        return self._points.candidate(pick), params
-
-
-def _holds(distribution: BaseDistribution, value: object) -> bool:
-    try:
-        return distribution._contains(distribution.to_internal_repr(value))
-    except ValueError:
-        return False
+        return self._builder.candidate(pick), params
 
 
 def _price(searched: Sequence[Trial]) -> float:

@@ -66,17 +66,17 @@ def work(encoded_job: str) -> bool:
 
     import torch
 
+    from pcsearch.features.extractor import Extractor
     from pcsearch.search.pretraining_plan import PretrainingPlan
     from pcsearch.search.runner import Runner
-    from pcsearch.training.engine import Engine
 
     if job.threads:
         torch.set_num_threads(job.threads)
-    engine = Engine.start(job.device, settings.weights)
-    pretraining = PretrainingPlan(engine, settings, job.root)
+    extractor = Extractor.start(job.device, settings.weights)
+    pretraining = PretrainingPlan(extractor, settings, job.root)
     pretraining.require_weights(searching=job.trials > 0)
     agenda = Agenda(settings, job.trials, job.first_new)
-    return Runner(study, dataset, engine, pretraining, agenda).run(deadline)
+    return Runner(study, dataset, extractor, pretraining, agenda).run(deadline)
 
 
 def supervise(futures: Sequence[Future[bool]], watcher: Watcher) -> bool:

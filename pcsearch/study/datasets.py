@@ -53,8 +53,8 @@ def as_stored(study: Study, dataset: Dataset) -> Dataset:
         dataset,
         classes=study.settings.classes,
         positive=study.settings.positive,
-        groups=study.images.groups,
-        folds=study.images.folds,
+        groups=study.images.groups[dataset.sample_of_image],
+        folds=study.images.folds[dataset.sample_of_image],
         own_folds=study.settings.check["own_folds"],
     )
 
@@ -106,7 +106,8 @@ def _differences(study: Study, dataset: Dataset) -> list[str]:
 
 
 def _same_folds(study: Study, dataset: Dataset) -> bool:
-    return dataset.folds is not None and np.array_equal(dataset.folds, study.images.folds)
+    folds = dataset.samples.folds
+    return folds is not None and np.array_equal(folds, study.images.folds)
 
 
 def _split_groups(groups: np.ndarray, parts: np.ndarray) -> np.ndarray:
@@ -117,7 +118,7 @@ def _split_groups(groups: np.ndarray, parts: np.ndarray) -> np.ndarray:
 
 
 def _refuse_split_patients(study: Study, dataset: Dataset) -> None:
-    split_groups = _split_groups(dataset.groups, study.images.folds)
+    split_groups = _split_groups(dataset.groups, study.images.folds[dataset.sample_of_image])
     if not len(split_groups):
         return
     example = [dataset.names[row] for row in np.flatnonzero(dataset.groups == split_groups[0])]

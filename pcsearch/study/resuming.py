@@ -15,7 +15,8 @@ def refuse_conflicts(study: Study, asked: Mapping[str, object]) -> None:
         if value is None or value == stored:
             continue
         if isinstance(stored, Value) and isinstance(value, Value):
-            raise conflict(study, name, f"they differ in {listing(_changed_keys(stored, value))}")
+            changed = _changed_keys(stored.model_dump(), value.model_dump())
+            raise conflict(study, name, f"they differ in {listing(changed)}")
         raise conflict(study, name, stored if isinstance(stored, str | int) else None)
 
 
@@ -49,10 +50,10 @@ def start_another(study: Study) -> str:
     return f"Or start another from its best trials, with --study NAME --start-from {study.name}."
 
 
-def _changed_keys(old: Value, new: Value) -> Iterator[str]:
-    for key, old_value in old:
-        new_value = getattr(new, key)
-        if isinstance(old_value, Value) and type(old_value) is type(new_value):
+def _changed_keys(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
+    for key, old_value in old.items():
+        new_value = new.get(key)
+        if isinstance(old_value, Mapping) and isinstance(new_value, Mapping):
             yield from (f"{key}.{inner}" for inner in _changed_keys(old_value, new_value))
         elif old_value != new_value:
             yield key

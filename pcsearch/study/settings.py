@@ -8,9 +8,11 @@ from typing import Any, Literal
 from optuna.distributions import BaseDistribution
 from pydantic import Field
 
-from pcsearch.config.candidate import Effort, Seed
+from pcsearch.config.candidate import Seed
+from pcsearch.config.dimensions import Params
 from pcsearch.config.documents import Document
-from pcsearch.config.space import Params, Space
+from pcsearch.config.recipe import Effort
+from pcsearch.config.space import Space
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.source import Data, Lock
 from pcsearch.evaluation.metrics import no_skill_f1
@@ -69,8 +71,7 @@ class Settings(Document):
 
 def settings_from_data(dataset: Dataset) -> dict[str, Any]:
     """The settings that come from the data."""
-    assert dataset.folds is not None
-    scored = [dataset.labels[dataset.folds == fold] for fold in range(dataset.folds.max() + 1)]
+    scored = [dataset.samples.labels[rows] for _, rows in dataset.splits]
     return {
         "data": stored_source(dataset),
         "fingerprint": dataset.fingerprint(),

@@ -24,8 +24,9 @@ from optuna.storages import RDBStorage
 from optuna.trial import TrialState
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.config.space import Params
+from pcsearch.config.dimensions import Params
 from pcsearch.data.dataset import Dataset
+from pcsearch.data.samples import bag_digest
 from pcsearch.errors import InputError
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.evaluation.scores import FoldResult, Scores
@@ -46,7 +47,7 @@ _CONSTRAINT_LIST_KEY = "constraints"
 
 @dataclass(frozen=True)
 class Images:
-    """The images that a study scores, in the order of its stored predictions."""
+    """The samples that a study scores, in the order of its stored predictions."""
 
     names: list[str]
     digests: list[str]
@@ -91,7 +92,8 @@ class Study:
         distributions: dict[str, BaseDistribution],
     ) -> "Study":
         """If another worker was first, its study is returned: check that it is the one meant."""
-        assert dataset.folds is not None
+        samples = dataset.samples
+        assert samples.folds is not None
         study_row = {
             "study": key,
             "settings": settings.model_dump(mode="json"),
@@ -105,12 +107,12 @@ class Study:
                 "study": key,
                 "position": row,
                 "image": name,
-                "digest": dataset.images[row].digest,
-                "label": dataset.classes[dataset.labels[row]],
-                "group_id": int(dataset.groups[row]),
-                "fold": int(dataset.folds[row]),
+                "digest": bag_digest(samples.bags[row]),
+                "label": samples.classes[samples.labels[row]],
+                "group_id": int(samples.groups[row]),
+                "fold": int(samples.folds[row]),
             }
-            for row, name in enumerate(dataset.names)
+            for row, name in enumerate(samples.names)
         ]
         pending = True
 
@@ -253,19 +255,25 @@ class Study:
         )
         return self.trials()[trial.number]
 
-    def add_fold(self, claims: Claims, trial: Trial, result: FoldResult) -> Trial:
-        key = {"study": self.key, "trial": trial.number, "fold": result.fold}
-        row = vars(result) | key | {"probabilities": result.probabilities.tolist()}
+    def add_folds(self, claims: Claims, trial: Trial, results: list[FoldResult]) -> Trial:
+        """In one transaction, since folds that were fitted together cannot be resumed apart."""
+        rows = [
+            vars(result)
+            | {"study": self.key, "trial": trial.number}
+            | {"probabilities": result.probabilities.tolist()}
+            for result in results
+        ]
         trial_id = self._id_of(trial)
-        longer = replace(trial, scores=Scores([*trial.scores, result]))
+        longer = replace(trial, scores=Scores([*trial.scores, *results]))
 
         def insert(connection: sql.Connection) -> None:
             # A connection can drop after the commit, and the write is then made again.
-            connection.execute(FOLDS.delete().filter_by(**key))
-            connection.execute(FOLDS.insert(), row)
+            written = FOLDS.delete().filter_by(study=self.key, trial=trial.number)
+            connection.execute(written.where(FOLDS.c.fold >= results[0].fold))
+            connection.execute(FOLDS.insert(), rows)
 
         def report(storage: RDBStorage) -> None:
-            storage.set_trial_intermediate_value(trial_id, result.fold, longer.scores.f1)
+            storage.set_trial_intermediate_value(trial_id, results[-1].fold, longer.scores.f1)
 
         self._write(claims, report, insert)
         self._trials[trial.number] = longer

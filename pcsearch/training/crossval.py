@@ -3,37 +3,45 @@
 import time
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from pcsearch.config.candidate import Candidate
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.splits import Split, fold_splits
+from pcsearch.data.samples import Samples
+from pcsearch.data.splits import Split
 from pcsearch.evaluation.metrics import score
-from pcsearch.evaluation.scores import FoldResult
-from pcsearch.training.engine import Engine
-from pcsearch.training.loop import Trainer
+from pcsearch.evaluation.scores import FoldResult, Scores
+from pcsearch.features.extractor import Extractor
+from pcsearch.training.fitting import fit
 
 
 def score_folds(
-    engine: Engine,
+    extractor: Extractor,
     candidate: Candidate,
-    dataset: Dataset,
+    samples: Samples,
+    splits: Sequence[Split],
     *,
-    splits: Sequence[Split] | None = None,
     start: int = 0,
-) -> Iterator[FoldResult]:
-    """Each fold as it finishes, so that the caller can store it, or stop."""
-    if splits is None:
-        assert dataset.folds is not None
-        splits = fold_splits(dataset.folds)
-    for fold in range(start, len(splits)):
+) -> Iterator[list[FoldResult]]:
+    """The folds that were fitted together, as they finish. The caller can store them, or stop."""
+    if candidate.decision:  # it was fitted to the very folds that are scored here
+        candidate = candidate.changed(decision=None)
+    training_rows = {fold: splits[fold][0] for fold in range(start, len(splits))}
+    began = time.perf_counter()
+    for together in fit(extractor, candidate, samples, training_rows):
+        probabilities = [fitted.probabilities(splits[fitted.fold][1]) for fitted in together]
+        seconds = (time.perf_counter() - began) / len(together)
+        results = []
+        for fitted, predicted in zip(together, probabilities, strict=True):
+            labels = samples.labels[splits[fitted.fold][1]]
+            metrics = score(labels, predicted, positive=samples.positive_index)
+            results.append(
+                FoldResult(fitted.fold, predicted, metrics, fitted.training_samples, seconds)
+            )
+        del together, fitted  # or these networks would take memory while the next ones train
+        yield results
         began = time.perf_counter()
-        training_rows, scored_rows = splits[fold]
-        each = []
-        for member in candidate.members:
-            trainer = Trainer(engine, member, dataset, training_rows, fold=fold).fit()
-            each.append(trainer.probabilities(scored_rows))
-        probabilities = np.mean(each, axis=0)
-        metrics = score(dataset.labels[scored_rows], probabilities, positive=dataset.positive_index)
-        seconds = time.perf_counter() - began
-        yield FoldResult(fold, probabilities, metrics, len(trainer.rows), seconds)
+
+
+def score_all_folds(
+    extractor: Extractor, candidate: Candidate, samples: Samples, splits: Sequence[Split]
+) -> Scores:
+    each = score_folds(extractor, candidate, samples, splits)
+    return Scores(result for together in each for result in together)

@@ -1,4 +1,4 @@
-"""Scoring and training one config."""
+"""`cv`, `train` and `build_network`: scoring, training or building one config."""
 
 import logging
 from pathlib import Path
@@ -7,21 +7,22 @@ from typing import Literal
 import numpy as np
 from torch import nn
 
-from pcsearch.config.candidate import Candidate, DeepFeatures, Ensemble
-from pcsearch.data.checking import load
+from pcsearch.config.candidate import Candidate
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.overlap import Seen
-from pcsearch.data.source import DataLike, folded
+from pcsearch.data.source import DataLike, as_data
 from pcsearch.data.splits import repeated_hold_outs
+from pcsearch.data.tasks import load_for_task
 from pcsearch.errors import InputError, listing
 from pcsearch.evaluation.scores import Scores
+from pcsearch.features.extractor import Extractor
 from pcsearch.files import check_output
 from pcsearch.inference.saved import ModelCard, require_fit, save_model, starting_from
-from pcsearch.models.networks import assemble, network_layers
-from pcsearch.models.weights import Weights
+from pcsearch.models.networks import NetworkModule, network_layers
+from pcsearch.models.weights import Builder, Weights
 from pcsearch.training.crossval import score_folds
-from pcsearch.training.engine import Engine
-from pcsearch.training.loop import Trainer
+from pcsearch.training.fitting import Fitted, fit_once
+from pcsearch.training.tasks import for_dataset
 
 Config = Candidate | str | Path
 Protocol = Literal["folds", "holdout"]
@@ -43,24 +44,35 @@ def cross_validate(
     With `repeats`, that many times on fresh splits and seeds, none of which a search has used.
     """
     candidate = as_candidate(config, pretrained)
-    dataset = load(data, seed=candidate.seed)
-    return score_candidate(Engine.start(device, weights), candidate, dataset, protocol, repeats)
+    dataset = load_for_task(data, candidate.task, seed=candidate.seed)
+    return score_candidate(Extractor.start(device, weights), candidate, dataset, protocol, repeats)
 
 
 def score_candidate(
-    engine: Engine, candidate: Candidate, dataset: Dataset, protocol: Protocol, repeats: int | None
+    extractor: Extractor,
+    candidate: Candidate,
+    dataset: Dataset,
+    protocol: Protocol,
+    repeats: int | None,
 ) -> Scores:
-    for seen in _seen_in_pretraining(engine, candidate):
+    for seen in _seen_in_pretraining(extractor, candidate):
         refuse_overlap(seen, dataset)
-    fresh = np.random.default_rng(candidate.seed).integers(2**32, size=repeats or 0).tolist()
-    scores = Scores()
-    for seed in fresh or [candidate.seed]:
-        own, splits = dataset.refolded(seed) if fresh else dataset, None
-        if protocol == "holdout":
-            splits = repeated_hold_outs(dataset.labels, dataset.groups, seed)
-        for result in score_folds(engine, candidate.changed(seed=seed), own, splits=splits):
-            scores.append(result)
-            logger.info(f"{candidate.network}, split {len(scores)}: F1 {result.metrics['f1']:.3f}")
+    samples = dataset.samples
+    seeds = [candidate.seed]
+    if repeats:
+        seeds = np.random.default_rng(candidate.seed).integers(2**32, size=repeats).tolist()
+    if protocol == "holdout":
+        each = [repeated_hold_outs(samples.labels, samples.groups, seed) for seed in seeds]
+    else:
+        datasets = dataset.fresh_folds(seeds) if repeats else [dataset]
+        each = [one.splits for one in datasets]
+    scores = Scores(classes=dataset.classes)
+    for seed, splits in zip(seeds, each, strict=True):
+        for together in score_folds(extractor, candidate.changed(seed=seed), samples, splits):
+            for result in together:
+                scores.append(result)
+                f1 = result.metrics["f1"]
+                logger.info(f"{candidate.network}, split {len(scores)}: F1 {f1:.3f}")
     return scores
 
 
@@ -75,33 +87,31 @@ def train(
     weights: str | Path | None = None,
 ) -> ModelCard:
     """Train a config on all of the data, and save the model in the folder `output`."""
-    candidate, output = as_candidate(config, pretrained), Path(output)
-    check_output(output, overwrite=overwrite, folder=True)
-    dataset = load(data, purpose="train")
-    return train_on(Engine.start(device, weights), candidate, dataset, output)
+    candidate, source = as_candidate(config, pretrained), as_data(data)
+    starting_weights = [member.pretrained.path for member in candidate.members if member.pretrained]
+    inputs = [config, source.path, *starting_weights]
+    check_output(Path(output), overwrite=overwrite, folder=True, inputs=inputs)
+    dataset = load_for_task(source, candidate.task, purpose="train")
+    candidate = for_dataset(candidate, dataset, asked_label=source.label)
+    return train_on(Extractor.start(device, weights), candidate, dataset, Path(output))
 
 
-def train_on(engine: Engine, candidate: Candidate, dataset: Dataset, output: Path) -> ModelCard:
-    named = candidate.decision and candidate.decision.positive
-    if named and folded(named) not in map(folded, dataset.classes):
-        raise InputError(
-            f"The config's threshold is for the class {named!r}, and the data has "
-            f"{listing(dataset.classes)}. Mend or remove its `decision`."
-        )
-    earlier = _seen_in_pretraining(engine, candidate)
-    logger.info(f"Training {candidate.network} on {engine.runtime}.")
-    rows = np.arange(len(dataset.names))
-    trainers = [Trainer(engine, one, dataset, rows, fold=0).fit() for one in candidate.members]
-    card = model_card(candidate, dataset, trainers[0])
-    networks = [trainer.network for trainer in trainers]
-    save_model(output, card, networks, sum(earlier, Seen.of(dataset)))
-    return card
+def train_on(
+    extractor: Extractor, candidate: Candidate, dataset: Dataset, output: Path
+) -> ModelCard:
+    earlier = _seen_in_pretraining(extractor, candidate)
+    logger.info(
+        f"Training {candidate.network} to predict {dataset.label_column!r}, on {extractor.runtime}."
+    )
+    fitted = fit_once(extractor, candidate, dataset.samples)
+    seen = sum(earlier, Seen.of(dataset))
+    return save_model(output, model_card(fitted, dataset), fitted.networks(), seen)
 
 
 def build_network(config: Config, classes: int, *, weights: str | Path | None = None) -> nn.Module:
     """A config's network on the CPU, with its pre-trained weights, for a loop of one's own."""
     candidate = as_candidate(config)
-    if isinstance(candidate.network, DeepFeatures | Ensemble):
+    if candidate.is_ensemble or not candidate.network.has_gradients:
         raise InputError(
             f"{candidate.network} is not one trainable network. Build an ensemble's `members` one "
             "by one."
@@ -110,7 +120,7 @@ def build_network(config: Config, classes: int, *, weights: str | Path | None = 
     if candidate.pretrained:
         source.add(candidate.pretrained)
     layers = network_layers(candidate, classes)
-    return assemble(layers, map(source.build, layers))
+    return NetworkModule(layers, map(Builder(source).build, layers), candidate.preprocessing)
 
 
 def as_candidate(config: Config, pretrained: str | Path | None = None) -> Candidate:
@@ -118,14 +128,15 @@ def as_candidate(config: Config, pretrained: str | Path | None = None) -> Candid
     return starting_from(candidate, Path(pretrained)) if pretrained else candidate
 
 
-def model_card(candidate: Candidate, dataset: Dataset, trainer: Trainer) -> ModelCard:
+def model_card(fitted: Fitted, dataset: Dataset) -> ModelCard:
     return ModelCard(
         classes=dataset.classes,
+        label=dataset.label_column,
         positive=dataset.positive,
         synthetic=dataset.synthetic,
-        training_images=len(trainer.rows),
+        training_images=fitted.training_samples,
         data_fingerprint=dataset.fingerprint(),
-        candidate=candidate,
+        candidate=fitted.candidate,
     )
 
 
@@ -137,11 +148,11 @@ def refuse_overlap(pretraining: Seen, dataset: Dataset) -> None:
         )
 
 
-def _seen_in_pretraining(engine: Engine, candidate: Candidate) -> list[Seen]:
-    found = []
+def _seen_in_pretraining(extractor: Extractor, candidate: Candidate) -> list[Seen]:
+    seen = []
     for member in candidate.members:
         if member.pretrained:
-            engine.weights.add(member.pretrained)
+            extractor.weights.add(member.pretrained)
             require_fit(Path(member.pretrained.path), member)
-            found.append(Seen.load(Path(member.pretrained.path)))
-    return found
+            seen.append(Seen.load(Path(member.pretrained.path)))
+    return seen

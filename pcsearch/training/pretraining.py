@@ -6,22 +6,25 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from pcsearch.config.candidate import Augmentation, Candidate, Effort, Phase, Recipe
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.layers import trained_blocks
+from pcsearch.config.preprocessing import Augmentation
+from pcsearch.config.recipe import Effort, Phase, Recipe
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.overlap import Seen
-from pcsearch.data.source import DataLike
+from pcsearch.data.source import DataLike, as_data
 from pcsearch.data.splits import hold_out
 from pcsearch.errors import InputError
-from pcsearch.evaluation.metrics import score
+from pcsearch.evaluation.metrics import overall, score
+from pcsearch.features.extractor import Extractor
 from pcsearch.files import check_output
 from pcsearch.inference.saved import CARD_FILE, ModelCard, read_card, save_model
-from pcsearch.models.layers import trained_layers
 from pcsearch.models.networks import network_layers
 from pcsearch.training.checkpoints import Checkpoint
-from pcsearch.training.engine import Engine
+from pcsearch.training.fitting import fit_once
 from pcsearch.training.jobs import Config, as_candidate, model_card
-from pcsearch.training.loop import Trainer
+from pcsearch.training.loop import EpochHooks
 
 SCHEDULES = {
     "full": "50 epochs of Adam at 1e-5 on every layer, as published",
@@ -44,10 +47,12 @@ def pretrain(
 ) -> ModelCard:
     """Pre-train a config's network into the folder `output`. The same call again resumes."""
     candidate, output = as_candidate(config), Path(output)
+    # Whether it may hold something already depends on whether this resumes.
+    check_output(output, overwrite=True, folder=True, inputs=[config, as_data(data).path])
     dataset = load(data, purpose="train")
-    engine = Engine.start(device, weights)
-    effort = effort or engine.runtime.default_effort
-    job = Pretraining(engine, candidate, dataset, effort)
+    extractor = Extractor.start(device, weights)
+    effort = effort or extractor.runtime.default_effort
+    job = Pretraining(extractor, candidate, dataset, effort)
     if not job.is_done(output):
         if not job.checkpoint(output).file.exists():
             check_output(output, overwrite=overwrite, folder=True)
@@ -63,7 +68,7 @@ def about(seconds: float) -> str:
 
 class Pretraining:
     def __init__(
-        self, engine: Engine, candidate: Candidate, dataset: Dataset, effort: Effort
+        self, extractor: Extractor, candidate: Candidate, dataset: Dataset, effort: Effort
     ) -> None:
         if candidate.training is None:
             raise InputError(
@@ -72,7 +77,7 @@ class Pretraining:
             )
         if dataset.groups.max() < 1:
             raise InputError("Pre-training needs at least two groups, to validate on. Add data.")
-        self._engine, self._dataset = engine, dataset
+        self._extractor, self._dataset = extractor, dataset
         self._recipe = _recipe(candidate, effort)
         self._candidate = Candidate(
             network=candidate.network.changed(dropout=0.35),
@@ -101,25 +106,27 @@ class Pretraining:
         short = self._candidate.changed(
             training=self._recipe.changed(phases=[phase.changed(epochs=2)])
         )
-        rows, ends = self._rows[:_TIMED_IMAGES], []
-        Trainer(self._engine, short, self._dataset, rows, fold=0).fit(
-            on_epoch=lambda: ends.append(time.perf_counter())
-        )
+        timed = self._dataset.samples.subset(self._rows[:_TIMED_IMAGES])
+        ends: list[float] = []
+        hooks = EpochHooks(on_epoch=lambda: ends.append(time.perf_counter()))
+        fit_once(self._extractor, short, timed, hooks=hooks)
         # Refreshing BatchNorm and validating cost about half an epoch.
-        return (ends[1] - ends[0]) / len(rows) * len(self._rows) * (phase.epochs + 0.5)
+        return (ends[1] - ends[0]) / len(timed.bags) * len(self._rows) * (phase.epochs + 0.5)
 
     def run(self, folder: Path) -> ModelCard:
         if self.is_done(folder):
             logger.info(f"Already pre-trained: {folder}")
             return read_card(folder)
         dataset, checkpoint = self._dataset, self.checkpoint(folder)
-        trainer = Trainer(self._engine, self._candidate, dataset, self._rows, fold=0)
-        trainer.fit(checkpoint=checkpoint)
-        probabilities = trainer.probabilities(self._held_out)
+        hooks = EpochHooks(checkpoint)
+        fitted = fit_once(
+            self._extractor, self._candidate, dataset.samples, self._rows, hooks=hooks
+        )
+        probabilities = fitted.probabilities(self._held_out)
         labels = dataset.labels[self._held_out]
-        validation = score(labels, probabilities, positive=dataset.positive_index)
-        card = model_card(self._candidate, dataset, trainer).changed(validation=validation)
-        save_model(folder, card, [trainer.network], Seen.of(dataset))
+        validation = overall(score(labels, probabilities, positive=dataset.positive_index))
+        card = model_card(fitted, dataset).changed(validation=validation)
+        card = save_model(folder, card, fitted.networks(), Seen.of(dataset))
         checkpoint.file.unlink()
         logger.info(
             f"Pre-trained {self._candidate.network} on {len(self._rows)} images: macro-F1 "
@@ -132,6 +139,6 @@ def _recipe(candidate: Candidate, effort: Effort) -> Recipe:
     if effort == "full":
         return Recipe(phases=(Phase(epochs=50, learning_rate=1e-5, unfreeze="all"),), batch_size=32)
     # Where only the head is new, nothing would carry over unless some ImageNet layers train.
-    only_head = len(trained_layers(network_layers(candidate.changed(pretrained=None), 2), 0)) == 1
+    only_head = len(trained_blocks(network_layers(candidate.changed(pretrained=None), 2), 0)) == 1
     phase = Phase(epochs=2, learning_rate=1e-3, unfreeze=_QUICK_UNFREEZE if only_head else 0)
     return Recipe(phases=(phase,), batch_size=32, schedule="cosine")

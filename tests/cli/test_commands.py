@@ -143,10 +143,9 @@ def test_the_cache_is_shown_and_cleared_and_nothing_else_is(cli, images, monkeyp
     monkeypatch.setenv("PCSEARCH_CACHE", ".")
     save("images/mine.png", tissue(0))
     cli("check", "--data", images)
-    assert "31 files" in cli("cache")[1] and "deleted 31" in cli("cache", "--clear")[1]
-    assert [file.name for file in Path().rglob("*.*")] == ["mine.png"] and "0 files" in cli(
-        "cache"
-    )[1]
+    assert "31 files" in cli("cache")[1] and "31 files" in cli("cache", "--clear")[1]
+    assert [file.name for file in Path().rglob("*.*")] == ["mine.png"]
+    assert "signatures: 0 files" in cli("cache")[1]
 
 
 def test_fetched_weights_are_found_offline(cli, images, weights, monkeypatch):

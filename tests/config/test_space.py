@@ -4,8 +4,8 @@ import optuna
 import pytest
 
 from pcsearch import InputError
+from pcsearch.config.points import CandidateBuilder
 from pcsearch.config.space import load_space, shipped_spaces
-from pcsearch.search.points import Points
 from pcsearch.search.sampler import Sampler
 
 
@@ -13,7 +13,7 @@ from pcsearch.search.sampler import Sampler
 @pytest.mark.parametrize("effort", ["quick", "full"])
 def test_every_recorded_parameter_changes_the_candidate(name, effort):
     space = load_space(name)
-    points = Points(space, effort, 0, None)
+    points = CandidateBuilder(space, effort, 0, None)
     distributions, recorded = space.distributions(effort), set()
     sampler = Sampler(space, effort=effort, seed=0, classes=2)
     draws = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
@@ -43,6 +43,9 @@ def test_full_effort_is_the_papers_epochs_and_may_fine_tune_everything():
         ("{low: 0.0, high: 0.6}", "{low: 0, high: 0.6, log: true}", "dropout.*low > 0"),
         ("clahe: [false, true]", "clahe: []", "clahe.*at least 1"),
         ("clahe:", "clahee:", "clahee: unknown key. Did you mean 'clahe'"),
+        ("clahe:", "starts: [{dropout: 0.9}]\nclahe:", "start 1 has `dropout: 0.9`.*0.0 to 0.6"),
+        ("clahe:", "starts: [{}, {stage2: m}]\nclahe:", "start 2 has `stage2: m`.*D, M, T"),
+        ("clahe:", "starts: [{stage3_depth: true}]\nclahe:", "allows only 1 to 2"),
         ("width: [32,", "width: [33,", "multiple of 8"),
     ],
 )
@@ -55,3 +58,9 @@ def test_a_bad_space_names_the_place(old, new, message):
 def test_an_unknown_space_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'default'"):
         load_space("defualt")
+
+
+def test_a_start_that_this_effort_cannot_run_is_named(caplog):
+    space = load_space("default").changed(starts=[{"fine_tune_layers": "all", "stage2": "D"}])
+    _, params = Sampler(space, effort="quick", seed=0, classes=2).propose([])
+    assert params["stage2"] == "D" and "without fine_tune_layers: all" in caplog.text

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import torch
 
-from pcsearch.config.candidate import Augmentation, Clahe
+from pcsearch.config.preprocessing import Augmentation, Clahe
 from pcsearch.data.transforms.augmentation import augment
 from pcsearch.data.transforms.preprocessing import equalise
 from pcsearch.data.transforms.stains import STAINS, jitter_stain, normalise_stain

@@ -7,15 +7,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from pcsearch import InputError
-from pcsearch.config.candidate import Augmentation
+from pcsearch.config.preprocessing import Augmentation
 from pcsearch.errors import TrainingError
-from pcsearch.evaluation.scores import Scores
 from pcsearch.features.devices import Runtime, out_of_memory_as_failure
-from pcsearch.training.cache import TensorCache
-from pcsearch.training.crossval import score_folds
-from pcsearch.training.engine import Engine
-from pcsearch.training.loop import Trainer
-from tests.helpers import small
+from pcsearch.features.extractor import Extractor
+from pcsearch.features.store import FeatureStore
+from pcsearch.training.crossval import score_all_folds
+from pcsearch.training.fitting import fit_once
+from tests.helpers import first_fold, small
 
 AUGMENTED = Augmentation(rotation=(-90, 90))
 
@@ -44,34 +43,36 @@ class PretendAccelerator(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("stages", ["MT", "TD"])
-def test_all_work_stays_on_the_device_with_one_wait_an_epoch(stages, engine, dataset, monkeypatch):
+def test_all_work_stays_on_the_device_with_one_wait_an_epoch(
+    stages, extractor, dataset, monkeypatch
+):
     # The meta device has neither autocast nor a fused optimiser.
     adam = torch.optim.Adam
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
     monkeypatch.setattr(torch.optim, "Adam", lambda weights, rate, fused: adam(weights, rate))
-    cache = TensorCache(memory_bytes=10**9, disk_bytes=0)
-    pretend = Engine(Runtime(torch.device("meta"), bfloat16=False), engine.weights, cache)
+    runtime = Runtime(torch.device("meta"), bfloat16=False)
+    pretend = Extractor(runtime, extractor.weights, store=FeatureStore(limit=0))
     candidate = small(*stages, unfreeze=1, augmentation=AUGMENTED)
     with PretendAccelerator() as watch:
-        trainer = Trainer(pretend, candidate, dataset, np.arange(16), fold=0).fit()
+        trainer = fit_once(pretend, candidate, dataset.samples, np.arange(16))
         assert trainer.probabilities(np.arange(16, 20)).shape == (4, 2)
     assert (watch.convolutions, watch.waits) == ({"meta"}, 3)
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])
-def test_both_precisions_learn(bfloat16, engine, dataset):
-    other = Engine(Runtime(torch.device("cpu"), bfloat16), engine.weights)
-    assert next(score_folds(other, small("M", "T", epochs=6), dataset)).metrics["auc"] > 0.9
+def test_both_precisions_learn(bfloat16, extractor, dataset):
+    other = Extractor(Runtime(torch.device("cpu"), bfloat16), extractor.weights)
+    assert first_fold(other, small("M", "T", epochs=6), dataset).metrics["auc"] > 0.9
 
 
 @pytest.mark.skipif(
     not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="needs a GPU"
 )
 def test_a_real_gpu_learns(weights, dataset):
-    engine = Engine.start("auto", weights)
+    extractor = Extractor.start("auto", weights)
     candidate = small("M", "T", epochs=6, unfreeze="all", augmentation=AUGMENTED)
-    assert not engine.runtime.is_cpu
-    assert Scores(score_folds(engine, candidate, dataset)).f1 > 0.9
+    assert not extractor.runtime.is_cpu
+    assert score_all_folds(extractor, candidate, dataset.samples, dataset.splits).f1 > 0.9
 
 
 def test_a_gpu_is_preferred_and_means_full_effort(monkeypatch):

@@ -7,8 +7,9 @@ from PIL import Image
 
 import pcsearch
 from pcsearch import InputError, baseline
-from pcsearch.config.candidate import Augmentation, Phase, Recipe
-from pcsearch.inference.explaining import heat_of
+from pcsearch.config.preprocessing import Augmentation
+from pcsearch.config.recipe import Phase, Recipe
+from pcsearch.inference.explaining import heat_of_file
 from tests.helpers import brief, save, small, tissue, write_images
 
 CORNERS = [(4, 4), (4, 40), (40, 4), (40, 40)]
@@ -42,7 +43,7 @@ def test_heat_lands_on_a_planted_patch(candidate, images, weights):
     model = pcsearch.load_model("model")
     for number, (row, column) in enumerate(CORNERS):
         save("new.png", tissue(500 + number, spot=(row, column)))
-        heat = heat_of(model, Path("new.png"), 0)
+        heat = heat_of_file(model, Path("new.png"), 0)
         quarters = cv2.resize(heat, (2, 2), interpolation=cv2.INTER_AREA)
         assert quarters.argmax() == number and heat.max() == 1
 

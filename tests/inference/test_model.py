@@ -11,12 +11,12 @@ import torch
 
 import pcsearch
 from pcsearch import Data, InputError, baseline
-from pcsearch.config.candidate import Clahe, Preprocessing
+from pcsearch.config.preprocessing import Clahe, Preprocessing
 from pcsearch.features.devices import Runtime
+from pcsearch.features.extractor import Extractor
 from pcsearch.inference.predictions import Predictions
 from pcsearch.search.baselines import all_baselines
-from pcsearch.training.engine import Engine
-from pcsearch.training.loop import Trainer
+from pcsearch.training.fitting import fit_once
 from tests.helpers import brief, small, write_images
 
 CANDIDATE = small(
@@ -35,7 +35,7 @@ def test_a_saved_model_predicts_what_training_predicted(dataset, weights, monkey
     exact = Runtime(torch.device("cpu"), bfloat16=False)
     monkeypatch.setattr(Runtime, "choose", lambda _: exact)
     pcsearch.train(CANDIDATE, dataset.source, "model", weights=weights)
-    trainer = Trainer(Engine.start("cpu", weights), CANDIDATE, dataset, np.arange(30), fold=0).fit()
+    trainer = fit_once(Extractor.start("cpu", weights), CANDIDATE, dataset.samples)
     predicted = pcsearch.load_model("model").predict(dataset.source.path).probabilities
     np.testing.assert_allclose(predicted, trainer.probabilities(np.arange(30)), atol=1e-4)
 

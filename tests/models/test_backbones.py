@@ -10,31 +10,59 @@ from safetensors.torch import load_file
 
 import pcsearch
 from pcsearch import Candidate, Data, InputError
-from pcsearch.config.candidate import Augmentation, Phase, Recipe, Stage, Timm
-from pcsearch.data.splits import fold_splits
-from pcsearch.inference.explaining import heat_of
-from pcsearch.models.backbones import Stages, describe
-from pcsearch.training.crossval import score_folds
-from pcsearch.training.loop import Trainer
-from tests.helpers import on_backbone, save
+from pcsearch.config.layers import trained_blocks
+from pcsearch.config.preprocessing import Augmentation, Preprocessing
+from pcsearch.config.recipe import Phase, Recipe
+from pcsearch.config.stages import Stage
+from pcsearch.data.transforms.preprocessing import normalise
+from pcsearch.features.tiles import TileValues
+from pcsearch.inference.explaining import heat_of_file
+from pcsearch.models.backbone import Backbone, Timm
+from pcsearch.models.backbone.catalogue import describe
+from pcsearch.models.backbone.parts import StageSummaries
+from pcsearch.models.backbone.splitting import plan_of
+from pcsearch.models.cost import parameter_count
+from pcsearch.models.networks import Batch, NetworkModule, network_layers
+from pcsearch.models.weights import Builder
+from pcsearch.training.fitting import fit_once
+from tests.helpers import first_fold, on_backbone, save, with_other_scored_fold
 
 ADAM = Recipe(phases=[Phase(epochs=8, learning_rate=3e-3)], batch_size=8)
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["densenet121", "convnext_atto", "resnet18", "efficientnet_b0", "swin_tiny_patch4_window7_224"],
+    ("name", "arguments", "split"),
+    [
+        ("densenet121", {"block_config": (1, 2, 2, 1)}, True),
+        ("convnext_atto", {}, True),
+        ("resnet18", {}, True),
+        ("test_efficientnet", {}, True),
+        ("vit_tiny_patch16_224", {"depth": 6, "reg_tokens": 2}, True),
+        ("swin_tiny_patch4_window7_224", {"embed_dim": 24, "depths": (1, 1, 1, 1)}, False),
+    ],
 )
 @pytest.mark.parametrize("cut", [2, 4])
-def test_any_family_can_be_cut_at_a_stage(name, cut):
-    with torch.device("meta"):
-        stages = Stages(Timm(name=name, architecture=name), 128, cut, None).eval()
-        maps = stages(torch.zeros(1, 3, 128, 128))
-    assert [found.shape[2:] for found in maps] == [(n, n) for n in (32, 16, 8, 4)[:cut]]
-    assert sum(map(len, stages.blocks)) == len(list(stages.parameters()))
+def test_a_backbone_split_at_its_blocks_computes_what_timm_does(name, arguments, split, cut):
+    spec = Timm(name=name, architecture=name, arguments=arguments)
+    network = Backbone(model=spec, cut=cut, pooling="pyramid", logistic_c=1)
+    candidate = Candidate(network=network, preprocessing=Preprocessing(size=64), training=None)
+    layers, plan = network_layers(candidate, 2), plan_of(spec, 64)
+    builder = Builder(None)
+    ours = NetworkModule(layers, map(builder.build, layers), candidate.preprocessing).eval()
+    ends = tuple(stage.end for stage in plan.up_to(cut))
+    reference = StageSummaries(builder._whole(layers[0].part_of, None), ends).eval()
+    x = torch.randn(2, 3, 64, 64)
+    with torch.no_grad():
+        pooled = ours.run(Batch({"x": x.clone()}), stop=len(layers) - 1)
+        torch.testing.assert_close(pooled, reference(x), atol=1e-4, rtol=1e-4)
+    assert plan.is_split == split and (sum(layer.frozen for layer in layers) > cut) == split
+    assert parameter_count(candidate, 2) == sum(weight.numel() for weight in ours.parameters())
+    unfrozen = trained_blocks(layers, "all")
+    names = [n for at in list(unfrozen)[:-1] for block in unfrozen[at] for n in block.weights]
+    assert len(names) == len(list(ours.parameters())) - 2
 
 
-def test_a_folder_brings_its_own_weights_size_and_scaling(backbones, engine):
+def test_a_folder_brings_its_own_weights_size_and_scaling(backbones, extractor):
     import timm
 
     candidate = on_backbone(
@@ -43,9 +71,10 @@ def test_a_folder_brings_its_own_weights_size_and_scaling(backbones, engine):
     assert (candidate.preprocessing.size, candidate.preprocessing.scaling()[0]) == (64, (0.7,) * 3)
     reference = timm.create_model(f"local-dir:{backbones['vit']}").eval()
     reference.load_state_dict(load_file(Path(backbones["vit"], "model.safetensors")))
-    ours, x = engine.frozen_module(engine.layers(candidate, 2)[0]), torch.randn(1, 3, 64, 64)
+    ours, x = pcsearch.build_network(candidate, 2), torch.randn(1, 3, 64, 64)
+    last_map = ours.run(Batch({"x": x}), stop=len(ours.layers) - 4)
     tokens = reference.forward_features(x)[:, 1:]
-    torch.testing.assert_close(ours(x).flatten(2).mT, tokens, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(last_map.flatten(2).mT, tokens, atol=1e-3, rtol=1e-3)
 
 
 def test_weights_that_are_missing_pickled_or_of_another_model_are_refused(backbones, images):
@@ -79,44 +108,32 @@ def test_weights_that_are_missing_pickled_or_of_another_model_are_refused(backbo
     ],
     ids=["logistic", "flips", "dense", "top"],
 )
-def test_each_head_learns_and_its_saved_model_agrees(parts, backbones, engine, dataset):
+def test_each_head_learns_and_its_saved_model_agrees(parts, backbones, extractor, dataset):
     candidate = on_backbone(backbones["convnext"], **parts)
-    assert next(score_folds(engine, candidate, dataset)).metrics["auc"] > 0.85
+    assert first_fold(extractor, candidate, dataset).metrics["auc"] > 0.85
     pcsearch.train(candidate, dataset.source, "model")
-    trained = Trainer(engine, candidate, dataset, np.arange(30), fold=0).fit()
+    trained = fit_once(extractor, candidate, dataset.samples, np.arange(30))
     saved = pcsearch.load_model("model").predict(dataset.source.path).probabilities
-    np.testing.assert_allclose(saved, trained.probabilities(np.arange(30)), atol=0.1)
+    np.testing.assert_allclose(saved, trained.probabilities(np.arange(30)), atol=0.02)
 
 
-def test_a_logistic_head_learns_nothing_from_the_scored_fold(backbones, engine, dataset):
-    from dataclasses import replace
-
-    rows, scored = fold_splits(dataset.folds)[0]
-    hidden = [None if row in scored else image for row, image in enumerate(dataset.images)]
+def test_a_logistic_head_learns_nothing_from_the_scored_fold(backbones, extractor, dataset):
+    candidate, rows = on_backbone(backbones["vit"]), dataset.splits[0][0]
     heads = [
-        Trainer(engine, on_backbone(backbones["vit"]), seen, rows, fold=0).fit().network[-1].weight
-        for seen in (dataset, replace(dataset, images=hidden))
+        fit_once(extractor, candidate, samples, rows).members[0].tail.head.weight
+        for samples in (dataset.samples, with_other_scored_fold(dataset))
     ]
     assert torch.equal(*heads) and heads[0].any()
 
 
-def test_other_poolings_and_heads_do_not_run_the_backbone_again(
-    backbones, engine, dataset, monkeypatch
-):
-    next(score_folds(engine, on_backbone(backbones["vit"], pooling="average"), dataset))
-    others = [
-        on_backbone(backbones["vit"], pooling="pyramid", **p) for p in ({}, {"training": ADAM})
-    ]
-    monkeypatch.setattr(Stages, "forward", lambda *_: pytest.fail("the backbone ran again"))
-    assert all(next(score_folds(engine, other, dataset)).metrics for other in others)
-
-
-def test_fine_tuning_changes_only_the_last_blocks(backbones, engine, dataset):
+def test_fine_tuning_changes_only_the_last_blocks(backbones, extractor, dataset):
     phases = [Phase(epochs=1, learning_rate=1e-3, unfreeze=2)]
     candidate = on_backbone(backbones["vit"], training=ADAM.changed(phases=phases))
-    tuned = Trainer(engine, candidate, dataset, np.arange(8), fold=0).fit().network[0].state_dict()
-    frozen = engine.frozen_module(engine.layers(candidate, 2)[0]).state_dict()
-    changed = {key.split(".")[3] for key in tuned if not torch.equal(tuned[key], frozen[key])}
+    tuned = fit_once(extractor, candidate, dataset.samples, np.arange(8)).networks()[0]
+    frozen = fit_once(extractor, on_backbone(backbones["vit"]), dataset.samples).networks()[0]
+    after, before = tuned.saved_weights(), frozen.saved_weights()
+    backbone = [key for key in before if key.startswith("backbone")]
+    changed = {key.split(".")[4] for key in backbone if not torch.equal(after[key], before[key])}
     assert changed == {"2", "3"}
 
 
@@ -156,20 +173,21 @@ def test_tiles_find_what_shrinking_erases_and_the_heat_shows_where(attention, ba
     model = pcsearch.load_model("model")
     for tile in ((1, 0), (3, 2)):
         save("new.png", fine_grain(99, True, tile=tile))
-        heat = cv2.resize(heat_of(model, Path("new.png"), 0), (4, 4), interpolation=cv2.INTER_AREA)
+        heat = cv2.resize(
+            heat_of_file(model, Path("new.png"), 0), (4, 4), interpolation=cv2.INTER_AREA
+        )
         assert np.unravel_index(heat.argmax(), (4, 4)) == tile
 
 
-def test_glass_is_skipped_and_changes_nothing(backbones, engine):
-    extractor = engine.frozen_module(engine.layers(on_backbone(backbones["vit"], tiles=2), 2)[0])
-    white, passed = torch.full((2, 3, 128, 128), (1 - 0.7) / 0.2), []
-    white[0, :, 64:, :64] = -torch.rand(3, 64, 64)
-    hook = extractor.stages.register_forward_pre_hook(lambda _, x: passed.append(len(x[0])))
-    with torch.no_grad():
-        skipping = extractor(white)
-    hook.remove()
-    assert passed == [1, 4] and skipping[0, -1].tolist() == [[0, 0], [1, 0]]
-    torch.testing.assert_close(skipping, extractor(white), atol=1e-4, rtol=1e-4)
+def test_glass_is_skipped_and_changes_nothing(backbones):
+    candidate = on_backbone(backbones["vit"], tiles=2, tile_pooling="attention", training=ADAM)
+    network = pcsearch.build_network(candidate, 2).eval()
+    white = torch.full((2, 128, 128, 3), 255)
+    white[0, 64:, :64] = torch.randint(200, (64, 64, 3))
+    tiles = TileValues.of_pixels(white, candidate.preprocessing)
+    assert tiles.counts.tolist() == [1, 4]
+    every_tile = network(normalise(white, candidate.preprocessing))
+    torch.testing.assert_close(network.run_in_parts(tiles.as_batch(), 2), every_tile)
 
 
 def test_parts_that_do_not_fit_are_refused(backbones):

@@ -6,11 +6,14 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from pcsearch import InputError, baseline
-from pcsearch.config.candidate import Stage
+from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.config.stages import Stage
 from pcsearch.models import densenet
 from pcsearch.models.blocks import RelativeAttention
-from pcsearch.models.networks import assemble, network_layers, parameter_count, training_gflop
-from pcsearch.models.weights import Weights
+from pcsearch.models.cost import parameter_count, training_gflop
+from pcsearch.models.hub import DENSENET
+from pcsearch.models.networks import NetworkModule, network_layers
+from pcsearch.models.weights import Builder, Weights
 from tests.helpers import small
 
 PUBLISHED = {
@@ -29,28 +32,28 @@ def test_hybrids_have_the_published_parameter_counts(name):
 
 
 @pytest.mark.parametrize(("second", "third"), list(itertools.product("DMT", repeat=2)))
-def test_every_stage_pair_runs_forward_and_backward(second, third, engine):
-    layers = engine.layers(small(second, third), 3)
-    network = assemble(layers, map(engine.new_module, layers))
+def test_every_stage_pair_runs_forward_and_backward(second, third, extractor):
+    layers = extractor.modules.layers(small(second, third), 3)
+    network = NetworkModule(layers, map(extractor.modules.trainable, layers), Preprocessing())
     logits = network(torch.randn(2, 3, 64, 64))
     logits[0, 0].backward()
     assert logits.shape == (2, 3)
     assert all(p.grad is not None and p.grad.isfinite().all() for p in network.parameters())
 
 
-def test_densenet_layers_compute_what_timm_computes(engine, weights):
-    reference = timm.create_model(densenet.WEIGHTS).eval()
-    reference.load_state_dict(load_file(weights / f"{densenet.WEIGHTS}.safetensors"))
+def test_densenet_layers_compute_what_timm_computes(extractor, weights):
+    reference = timm.create_model(DENSENET).eval()
+    reference.load_state_dict(load_file(weights / f"{DENSENET}.safetensors"))
     layers, x = densenet.whole(), torch.randn(2, 3, 64, 64)
-    ours = assemble(layers, map(engine.frozen_module, layers))
+    ours = torch.nn.Sequential(*map(Builder(extractor.weights).build, layers)).eval()
     with torch.no_grad():
         torch.testing.assert_close(ours(x), reference.forward_features(x), atol=2e-3, rtol=2e-3)
 
 
-def test_a_cut_dense_block_gives_the_first_channels_of_the_whole(engine):
-    x = torch.randn(1, 256, 4, 4)
+def test_a_cut_dense_block_gives_the_first_channels_of_the_whole(extractor):
+    x, build = torch.randn(1, 256, 4, 4), Builder(extractor.weights).build
     cut, whole = (
-        torch.nn.Sequential(*map(engine.frozen_module, densenet.last_block(3, depth)))(x)
+        torch.nn.Sequential(*map(build, densenet.last_block(3, depth))).eval()(x)
         for depth in (2, 48)
     )
     torch.testing.assert_close(cut, whole[:, :320])
@@ -76,14 +79,14 @@ def test_cost_counts_only_what_is_not_cached():
 def test_missing_or_wrong_weights_are_an_error(tmp_path):
     stem = network_layers(small(), 2)[0]
     with pytest.raises(InputError, match=r"no pre-trained weights for densenet201.*--weights"):
-        Weights(tmp_path).build(stem)
+        Builder(Weights(tmp_path)).build(stem)
     file = tmp_path / "densenet201.tv_in1k.safetensors"
     save_file({"features.conv0.weight": torch.zeros(1)}, file)
     with pytest.raises(InputError, match="does not hold timm's densenet201"):
-        Weights(tmp_path).build(stem)
+        Builder(Weights(tmp_path)).build(stem)
     file.write_bytes(b"half a download")
     with pytest.raises(InputError, match="damaged"):
-        Weights(tmp_path).build(stem)
+        Builder(Weights(tmp_path)).build(stem)
 
 
 def test_an_unreachable_hub_is_an_error(monkeypatch):
@@ -93,4 +96,4 @@ def test_an_unreachable_hub_is_an_error(monkeypatch):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
     with pytest.raises(InputError, match=r"could not be downloaded.*--weights FOLDER"):
-        Weights().state(densenet.WEIGHTS)
+        Weights().state(DENSENET)

@@ -74,7 +74,10 @@ def test_cost_is_a_second_objective_and_a_size_limit_is_kept(wide):
     assert {t.number for t in wide.to_optuna().best_trials} >= {front[0].number, front[-1].number}
     small = pcsearch.export(wide, "small.yaml", max_megabytes=1)
     fitting = [t for t in wide.trials() if t.searched and t.complete and t.parameters <= 250_000]
-    assert small.changed(decision=None) == min(fitting, key=lambda trial: trial.rank).candidate
+    assert (
+        small.changed(decision=None, task=None)
+        == min(fitting, key=lambda trial: trial.rank).candidate
+    )
     with pytest.raises(InputError, match="the smallest has"):
         pcsearch.export(wide, "none.yaml", max_megabytes=0.001)
     pcsearch.report(wide, "report.html")

@@ -97,7 +97,9 @@ def test_nothing_speaks_of_new_patients_and_every_mean_is_named(cli, searched):
     printed["config"] = Path("best.yaml").read_text()
     for command in ("show", "show --table latex", "unlock"):
         printed[command] = cli(*command.split())[1]
-    printed["cv"] = cli("cv", "best.yaml", *data, "--folds", 2)[1]
+    assert "F1 of flat" in cli("cv", "best.yaml", *data, "--folds", 2)[1]
+    cli("export", "-o", "plain.yaml")
+    printed["cv"] = cli("cv", "plain.yaml", *data, "--folds", 2)[1]
     printed["evaluate"] = cli("evaluate", "studies/data/unlocked-model", *data)[1]
     cli("report", "--no-images")
     printed["report"] = Path("report.html").read_text().split("<script>")[0]

@@ -13,7 +13,7 @@ from pcsearch.evaluation.metrics import score
 from pcsearch.evaluation.resampling import Resampler
 from pcsearch.reporting.estimate import pooled
 from pcsearch.reporting.verdict import verdict
-from pcsearch.training.loop import Trainer
+from pcsearch.training import fitting
 from tests.helpers import small
 
 LABELS = np.arange(100) % 2
@@ -107,13 +107,14 @@ def test_repeats_use_fresh_folds_and_seeds(images, weights):
 
 @pytest.fixture
 def trained_on(monkeypatch):
-    names, fit = [], Trainer.fit
+    names, train_network = [], fitting.train_network
 
-    def recording(self, **options):
-        names.append({self._dataset.names[row] for row in self.rows})
-        return fit(self, **options)
+    def recording(extractor, candidate, samples, rows, **options):
+        paths = [samples.bags[row][0].path for row in rows]
+        names.append({f"{path.parent.name}/{path.name}" for path in paths})
+        return train_network(extractor, candidate, samples, rows, **options)
 
-    monkeypatch.setattr(Trainer, "fit", recording)
+    monkeypatch.setattr(fitting, "train_network", recording)
     return names
 
 

@@ -20,8 +20,8 @@ from pcsearch.study.database import Database
 from tests.helpers import small
 from tests.processes import Command, wait_until
 
-EPOCH = "pcsearch.training.loop.Trainer._run_epoch"
-SAVE_FOLD = "pcsearch.study.storage.Study.add_fold"
+EPOCH = "pcsearch.training.loop._Loop._run_epoch"
+SAVE_FOLD = "pcsearch.study.storage.Study.add_folds"
 # No beats, or the sleeper could be stopped in the middle of one, holding the database's lock.
 IMPATIENT = {"pcsearch.study.claims.GRACE_SECONDS": 1, "pcsearch.study.claims.BEAT_SECONDS": 999}
 

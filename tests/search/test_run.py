@@ -2,6 +2,7 @@ import errno
 import itertools
 import shutil
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -12,12 +13,13 @@ import torch
 
 import pcsearch
 from pcsearch import Data, InputError
+from pcsearch.data.checking import load
 from pcsearch.evaluation.metrics import f1_score
 from pcsearch.search import runner
 from pcsearch.search.sampler import BLIND_TRIALS
 from pcsearch.study.names import check_name, default_name, name_for_value
 from pcsearch.study.trials import ranked
-from pcsearch.training.loop import Trainer
+from pcsearch.training.loop import _Loop
 from tests.helpers import TINY_SPACE, harsh_pruning, save, tissue
 
 
@@ -132,14 +134,14 @@ def test_a_new_study_starts_from_an_old_ones_best_and_does_not_call_them_blind(s
 
 
 def test_a_failing_candidate_fails_alone_with_its_reason(run, monkeypatch):
-    fit, calls = Trainer._run_phase, itertools.count()
+    fit, calls = _Loop._run_phase, itertools.count()
 
     def run_phase(*arguments):
         if next(calls) == 1:
             raise torch.OutOfMemoryError("CUDA out of memory")
         fit(*arguments)
 
-    monkeypatch.setattr(Trainer, "_run_phase", run_phase)
+    monkeypatch.setattr(_Loop, "_run_phase", run_phase)
     trials = run().trials()
     assert [trial.state.name for trial in trials] == ["FAIL", "COMPLETE", "COMPLETE"]
     assert "out of memory" in trials[0].summary()["failure"]
@@ -195,10 +197,13 @@ def test_a_space_in_which_everything_diverges_stops_with_the_cause(run):
 
 def test_a_small_space_ends_when_it_is_used_up(run, space):
     whole = pcsearch.config.space.load_space(space)
-    dense = {name: getattr(whole, name).changed(block="D") for name in ("stage2", "stage3")}
+    hybrids, *others = whole.families
+    dense = {name: getattr(hybrids, name).changed(block="D") for name in ("stage2", "stage3")}
     quick = whole.quick.changed(fine_tune_layers=0)
     fixed = {"dropout": 0, "learning_rate": 1e-3, "clahe": False, "augmentation": "none"}
-    whole.changed(**dense, **fixed, quick=quick).save("two.yaml")
+    whole.changed(families=[hybrids.changed(**dense), *others], **fixed, quick=quick).save(
+        "two.yaml"
+    )
     assert len(run(space="two.yaml", trials=5).trials()) == 2
 
 
@@ -227,3 +232,28 @@ def test_different_conditions_never_share_a_name():
     assert len(set(names)) == len(names) and "mine-h-e" in names
     for name in names:
         check_name(name)
+
+
+def test_a_stage_that_cannot_even_be_counted_fails_alone(images, weights):
+    def broken(*arguments):
+        raise KeyError("no such kernel")
+
+    pcsearch.register_stage("Broken", broken)
+    Path("space.yaml").write_text(TINY_SPACE.replace("block: [D, M, T]", "block: [Broken, M]", 1))
+    options = {"space": "space.yaml", "baselines": "none", "weights": weights}
+    trials = pcsearch.run(Data(path=images, folds=2), trials=1, **options).trials()
+    assert [trial.state.name for trial in trials] == ["FAIL", "FAIL", "FAIL", "COMPLETE"]
+    assert "no such kernel" in trials[0].failure
+
+
+def test_a_study_of_bags_stores_one_prediction_for_each(images, space, weights, monkeypatch):
+    def by_patient(*arguments, **options):
+        dataset = load(*arguments, **options)
+        return replace(dataset, bag_names=dataset.group_names)
+
+    monkeypatch.setattr("pcsearch.search.opening.load", by_patient)
+    study = pcsearch.run(images, trials=1, space=space, baselines="none", weights=weights)
+    assert study.images.names[:2] == ["001", "003"] and len(set(study.images.digests)) == 15
+    probabilities = study.images.out_of_fold(study.best().scores)
+    assert probabilities.shape == (15, 2) and np.allclose(probabilities.sum(1), 1)
+    assert pcsearch.estimate(study).groups == 15

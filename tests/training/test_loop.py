@@ -5,43 +5,23 @@ import pytest
 import torch
 
 from pcsearch import baseline
-from pcsearch.config.candidate import Augmentation, Clahe, Phase, Preprocessing
-from pcsearch.data.splits import fold_splits
+from pcsearch.config.preprocessing import Augmentation, Clahe, Preprocessing
+from pcsearch.config.recipe import Phase
+from pcsearch.data.samples import ImageArray, Samples
 from pcsearch.errors import TrainingError
-from pcsearch.evaluation.scores import Scores
-from pcsearch.models.densenet import Stem
-from pcsearch.training.cache import TensorCache
-from pcsearch.training.crossval import score_folds
-from pcsearch.training.engine import Engine
-from pcsearch.training.loop import Trainer
-from tests.helpers import brief, small
+from pcsearch.training.crossval import score_all_folds
+from pcsearch.training.fitting import fit_once
+from pcsearch.training.loop import EpochHooks
+from tests.helpers import brief, first_fold, small, tissue, with_other_scored_fold
 
 ROTATED = Augmentation(rotation=(-90, 90), views=2)
 
 
-def first_fold(engine, candidate, dataset):
-    return next(score_folds(engine, candidate, dataset)).probabilities
-
-
-def test_a_short_schedule_learns_a_plain_signal(engine, dataset):
-    assert Scores(score_folds(engine, small("M", "M", epochs=4), dataset)).f1 > 0.9
-
-
-@pytest.mark.parametrize("limits", [(0, 0), (200_000, 10**8)], ids=["uncached", "spilling"])
-def test_cached_and_uncached_training_agree(limits, engine, dataset):
-    candidate = small("D", "T", unfreeze=2, augmentation=ROTATED)
-    first_fold(engine, small("M", "M", augmentation=ROTATED), dataset)
-    cache = TensorCache(memory_bytes=limits[0], disk_bytes=limits[1])
-    other = Engine(engine.runtime, engine.weights, cache)
-    assert np.array_equal(
-        first_fold(other, candidate, dataset), first_fold(engine, candidate, dataset)
+def test_a_short_schedule_learns_a_plain_signal(extractor, dataset):
+    assert (
+        score_all_folds(extractor, small("M", "M", epochs=4), dataset.samples, dataset.splits).f1
+        > 0.9
     )
-
-
-def test_later_trials_do_not_run_the_frozen_layers_again(engine, dataset, monkeypatch):
-    list(score_folds(engine, small("D", "M", augmentation=ROTATED), dataset))
-    monkeypatch.setattr(Stem, "forward", lambda *_: pytest.fail("the stem ran again"))
-    assert len(list(score_folds(engine, small("D", "T", augmentation=ROTATED), dataset))) == 5
 
 
 @pytest.mark.parametrize(
@@ -53,37 +33,36 @@ def test_later_trials_do_not_run_the_frozen_layers_again(engine, dataset, monkey
     ],
     ids=["hybrid", "early stopping", "grid search"],
 )
-def test_nothing_from_the_scored_fold_reaches_training(candidate, engine, dataset):
-    rows, scored = fold_splits(dataset.folds)[0]
-    labels = dataset.labels.copy()
-    labels[scored] = 1 - labels[scored]
-    images = [None if row in scored else image for row, image in enumerate(dataset.images)]
+def test_nothing_from_the_scored_fold_reaches_training(candidate, extractor, dataset):
     states = [
-        Trainer(engine, candidate, seen, rows, fold=0).fit().network.state_dict()
-        for seen in (dataset, replace(dataset, labels=labels, images=images))
+        fit_once(extractor, candidate, samples, dataset.splits[0][0]).networks()[0].state_dict()
+        for samples in (dataset.samples, with_other_scored_fold(dataset))
     ]
     assert all(torch.equal(states[0][name], states[1][name]) for name in states[0])
 
 
-def test_only_the_unfrozen_pretrained_layers_change(engine, dataset):
+def test_only_the_unfrozen_pretrained_layers_change(extractor, dataset):
     candidate = small("D", "M", unfreeze=2)
-    trained = Trainer(engine, candidate, dataset, np.arange(30), fold=0).fit().network
+    candidate = candidate.changed(training=candidate.training.changed(batch_size=2))
+    trained = fit_once(extractor, candidate, dataset.samples, np.arange(30)).networks()[0]
     changed = {
         (layer.name, name.rsplit(".")[-1])
-        for layer in engine.layers(candidate, 2)
+        for layer in extractor.modules.layers(candidate, 2)
         if layer.frozen
-        for name, original in engine.frozen_module(layer).state_dict().items()
-        if not torch.equal(original, trained.get_submodule(layer.name).state_dict()[name])
+        for name, original in extractor.modules.frozen(layer).state_dict().items()
+        if not torch.equal(
+            original.float(), trained.get_submodule(layer.name).state_dict()[name].float()
+        )
     }
     assert changed == {
         (n, part) for n in ("dense2_12", "transition2") for part in ("weight", "bias")
     }
 
 
-def test_batch_norm_holds_the_training_images_statistics(engine, dataset):
+def test_batch_norm_holds_the_training_images_statistics(extractor, dataset):
     rows = np.arange(17)  # 8 + 8 would leave a lone image
-    trainer = Trainer(engine, small("D", "M"), dataset, rows, fold=0).fit()
-    norm, inputs = trainer.network.stage3_1.body[5], []
+    trainer = fit_once(extractor, small("D", "M"), dataset.samples, rows)
+    norm, inputs = trainer.members[0].tail.stage3_1.body[5], []
     norm.register_forward_pre_hook(lambda _, x: inputs.append(x[0].float()))
     trainer.probabilities(rows)
     actual = torch.cat(inputs)
@@ -92,7 +71,7 @@ def test_batch_norm_holds_the_training_images_statistics(engine, dataset):
     assert (norm.running_var / actual.var((0, 2, 3))).median() == pytest.approx(1, abs=0.2)
 
 
-def test_every_setting_has_an_effect(engine, dataset):
+def test_every_setting_has_an_effect(extractor, dataset):
     base = small(unfreeze=1)
     first, second = base.training.phases
     variants = [
@@ -109,30 +88,51 @@ def test_every_setting_has_an_effect(engine, dataset):
             training=base.training.changed(phases=[first, second.changed(learning_rate=1e-3)])
         ),
     ]
-    results = {first_fold(engine, candidate, dataset).tobytes() for candidate in variants}
+    results = {
+        first_fold(extractor, candidate, dataset).probabilities.tobytes() for candidate in variants
+    }
     assert len(results) == len(variants)
 
 
-def test_early_stopping_stops_and_keeps_the_best_epoch(engine, dataset):
+def test_early_stopping_stops_and_keeps_the_best_epoch(extractor, dataset):
     noise = replace(dataset, labels=np.random.default_rng(0).permutation(dataset.labels))
     recipe = small(epochs=40).training.changed(validation_fraction=0.25, patience=2)
     epochs = []
-    stopped = Trainer(engine, small(training=recipe), noise, np.arange(30), fold=0)
-    stopped.fit(on_epoch=lambda: epochs.append(1))
+    hooks = EpochHooks(on_epoch=lambda: epochs.append(1))
+    stopped = fit_once(extractor, small(training=recipe), noise.samples, hooks=hooks)
     assert len(epochs) < 40
     shorter = recipe.changed(
         patience=None, phases=[Phase(epochs=len(epochs) - 2, learning_rate=3e-3)]
     )
-    best = Trainer(engine, small(training=shorter), noise, np.arange(30), fold=0).fit()
+    best = fit_once(extractor, small(training=shorter), noise.samples, np.arange(30))
     assert np.array_equal(stopped.probabilities(np.arange(30)), best.probabilities(np.arange(30)))
 
 
-def test_divergence_is_reported(engine, dataset):
+def test_divergence_is_reported(extractor, dataset):
     with pytest.raises(TrainingError, match="diverged"):
-        first_fold(engine, small("D", "T", rate=1e30), dataset)
+        first_fold(extractor, small("D", "T", rate=1e30), dataset)
 
 
-def test_training_leaves_the_callers_random_state_alone(engine, dataset):
+def test_training_leaves_the_callers_random_state_alone(extractor, dataset):
     before = torch.get_rng_state()
-    first_fold(engine, small(), dataset)
+    first_fold(extractor, small(), dataset)
     assert torch.equal(before, torch.get_rng_state())
+
+
+def test_a_bag_is_labelled_by_the_one_image_of_it_that_shows_disease(extractor):
+    def bag(number, diseased):
+        spots = [(20, 20) if diseased else None, None, None][: 2 + number % 2]
+        return tuple(ImageArray(tissue(3 * number + n, spot=at)) for n, at in enumerate(spots))
+
+    labels = np.arange(40) // 2 % 2
+    samples = Samples([*map(bag, range(40), labels)], labels, np.arange(40), ["a", "b"], None)
+    splits = [(np.arange(28), np.arange(28, 40))]
+    (result,) = score_all_folds(extractor, small("M", "M", epochs=8), samples, splits)
+    assert result.probabilities.shape == (12, 2) and result.metrics["auc"] > 0.9
+
+
+def test_deep_features_can_average_over_flips(extractor, dataset):
+    plain = brief(baseline("DenseNet+KNN"))
+    flipped = first_fold(extractor, plain.changed(test_flips=True), dataset).probabilities
+    assert np.allclose(flipped.sum(1), 1)
+    assert not np.array_equal(flipped, first_fold(extractor, plain, dataset).probabilities)

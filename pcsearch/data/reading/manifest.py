@@ -39,9 +39,11 @@ class Manifest:
     named: set[str]
 
 
-def read_manifest(data: Data, problems: Problems) -> Manifest:
+def read_manifest(data: Data, problems: Problems, usual_label: str | None = None) -> Manifest:
     listed = list_data(data, problems)
     known = catalogue(listed, data, problems)
+    if usual_label and not data.label and columns.match_column(known.rows[0], usual_label):
+        data = data.changed(label=usual_label)
     label = choose_label(known, data, problems)
     rows = _keep_where(known.rows, data, problems)
     split, marked = _test_split(known, rows, label, data)

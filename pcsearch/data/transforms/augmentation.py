@@ -2,24 +2,50 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from pcsearch.config.candidate import Augmentation
+from pcsearch.config.preprocessing import Augmentation
 from pcsearch.data.transforms.stains import jitter_stain
 
-PLAIN_VIEW = 0
-ALL_FLIPS = Augmentation(views=4)
 _FLIPS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
-def view_number(augmentation: Augmentation | None, *, epoch: int, epochs_before: int) -> int:
-    """The view that an epoch trains on. A fixed set starts again, plain, with each phase."""
+@dataclass(frozen=True)
+class View:
+    """One variant of every image: the `number`th of an augmentation, or else the plain image."""
+
+    augmentation: Augmentation | None = None
+    number: int = 0
+
+    @property
+    def name(self) -> str:
+        """Equal for equal pixels, however many views each augmentation has."""
+        if self.augmentation is None:
+            return "plain"
+        kinds = self.augmentation.flips, self.augmentation.rotation, self.augmentation.stain
+        return f"{self.number} {kinds}"
+
+
+PLAIN = View()
+
+
+def training_view(augmentation: Augmentation | None, *, epoch: int, epochs_before: int) -> View:
+    """A fixed set of views starts again, plain, with each phase."""
     if augmentation is None:
-        return PLAIN_VIEW
-    return epoch % augmentation.views if augmentation.views else 1 + epochs_before + epoch
+        return PLAIN
+    if augmentation.views is None:
+        return View(augmentation, 1 + epochs_before + epoch)
+    number = epoch % augmentation.views
+    return View(augmentation, number) if number else PLAIN
+
+
+def flip_view(number: int) -> View:
+    """Views 0 to 3 hold each image's four flips."""
+    return View(Augmentation(), number) if number else PLAIN
 
 
 def augment(

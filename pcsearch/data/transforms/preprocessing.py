@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import torch
 
-from pcsearch.config.candidate import Clahe, Preprocessing
+from pcsearch.config.preprocessing import Clahe, Preprocessing
 from pcsearch.data.transforms.stains import normalise_stain
 
 

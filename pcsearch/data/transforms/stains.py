@@ -29,10 +29,8 @@ def normalise_stain(pixels: np.ndarray) -> np.ndarray:
     tissue = lab[..., 0] < _GLASS_LIGHTNESS
     if tissue.mean() < _LEAST_TISSUE:
         return pixels
-    mean, deviation = (
-        found.ravel().astype(np.float32)
-        for found in cv2.meanStdDev(lab, mask=tissue.astype(np.uint8))
-    )
+    moments = cv2.meanStdDev(lab, mask=tissue.astype(np.uint8))
+    mean, deviation = np.array(moments, np.float32).reshape(2, 3)
     moved = (lab - mean) / deviation.clip(1) * _DEVIATION + _MEAN
     # Faded in, or the edge of the tissue would become a step.
     share = ((_GLASS_LIGHTNESS + 4 - lab[..., :1]) / 8).clip(0, 1)
@@ -48,6 +46,7 @@ def jitter_stain(pixels: "Tensor", seeds: list[list[int]]) -> "Tensor":
         mixes.append(np.linalg.solve(STAINS, np.exp(_STRENGTH * scale)[:, None] * STAINS))
         shifts.append(_BACKGROUND * shift @ STAINS)
     density = -((pixels.float() + 1) / 256).log().flatten(1, 2)
-    mix, shift = (density.new_tensor(np.array(own, np.float32)) for own in (mixes, shifts))
-    light = 256 * (-shift[:, None].baddbmm(density, mix)).exp() - 1
+    mix = density.new_tensor(np.array(mixes, np.float32))
+    offset = density.new_tensor(np.array(shifts, np.float32))
+    light = 256 * (-offset[:, None].baddbmm(density, mix)).exp() - 1
     return light.clamp(0, 255).view(pixels.shape)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from pcsearch.config.candidate import Candidate
+from pcsearch.config.layers import trained_blocks
 from pcsearch.errors import count_of
-from pcsearch.models.layers import trained_layers
-from pcsearch.models.networks import layer_facts, network_layers
+from pcsearch.models.cost import layer_costs
+from pcsearch.models.networks import network_layers
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,16 @@ class Box:
 
 
 def drawing(candidate: Candidate, classes: int) -> list[Box]:
-    layers = network_layers(candidate, classes)
-    facts = layer_facts(layers, candidate)
+    every_layer = network_layers(candidate, classes)
+    every_cost = layer_costs(every_layer, candidate.preprocessing.size)
+    # A backbone's summaries and activations would break each stage into many boxes.
+    drawn = [
+        at for at, layer in enumerate(every_layer) if not layer.weightless or layer.name == "pool"
+    ]
+    layers = [every_layer[at] for at in drawn]
+    costs = [every_cost[at] for at in drawn]
     phases = candidate.training.phases if candidate.training else ()
-    trained = {at for phase in phases for at in trained_layers(layers, phase.unfreeze)}
+    trained = {at for phase in phases for at in trained_blocks(layers, phase.unfreeze)}
 
     def kind(at: int) -> tuple[str, str]:
         layer = layers[at]
@@ -39,7 +46,7 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
     boxes = []
     for (title, role), run in groupby(range(len(layers)), kind):
         positions = list(run)
-        shape = facts[positions[-1]].shape
+        shape = costs[positions[-1]].shape
         block = getattr(layers[positions[0]].make, "__name__", "block")
         counted = sum(not layers[at].name.endswith("_norm") for at in positions)
         noun = block if title.startswith(("Stage", "Top")) else "layer"
@@ -49,7 +56,7 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
                 role,
                 count_of(counted, noun) if counted else "BatchNorm",
                 "×".join(map(str, shape)),
-                sum(facts[at].parameters for at in positions),
+                sum(costs[at].parameters for at in positions),
                 50 + 14 * math.log2(shape[-1] if len(shape) > 1 else 1),
             )
         )

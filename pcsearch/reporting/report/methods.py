@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pcsearch.config.candidate import Backbone, Candidate
+from pcsearch.config.candidate import Candidate
 from pcsearch.config.dimensions import Range
 from pcsearch.errors import count_of, listing
 from pcsearch.evaluation.metrics import metric_name
@@ -125,10 +125,7 @@ def _recipe(candidate: Candidate) -> Iterator[str]:
     if augmentation := candidate.augmentation:
         steps.append(f"augmented with {augmentation}")
     yield f"Its images were {', '.join(steps)}."
-    if isinstance(network := candidate.network, Backbone):
-        yield f"Its backbone was timm's {network.model.architecture}, up to stage {network.cut}."
-        if network.logistic_c:
-            yield f"A logistic regression (C = {network.logistic_c:.2g}) read its frozen features."
+    yield from candidate.network.methods()
     if candidate.class_weights:
         yield "Classes were weighted by their rarity."
     if candidate.test_flips:

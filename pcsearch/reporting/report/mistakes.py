@@ -5,21 +5,22 @@ import io
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from pcsearch.data.reading.pixels import decode
-from pcsearch.data.splits import fold_splits
 from pcsearch.errors import count_of
-from pcsearch.inference.heat import heat_map, overlay
+from pcsearch.features.extractor import Extractor
+from pcsearch.inference.heat import heat_of, overlay
+from pcsearch.inference.predictor import Predictor
 from pcsearch.reporting.estimate import predictions_of
 from pcsearch.study.datasets import study_dataset
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, leaders_of
-from pcsearch.training.engine import Engine, Prefix
-from pcsearch.training.loop import Trainer
+from pcsearch.training.fitting import fit
 
 SHOWN = 8
 _SIDE = 320
@@ -56,14 +57,17 @@ def mistakes(
         f"Training {count_of(len(needed), 'fold')} of the winner again, for Grad-CAM. "
         "--no-images skips this."
     )
-    engine = Engine.start(device, weights or settings.weights)
+    extractor = Extractor.start(device, weights or settings.weights)
     shown = {}
-    for fold in needed:
-        trainer = Trainer(engine, candidate, dataset, fold_splits(folds)[fold][0], fold=fold).fit()
+    training_rows = {fold: dataset.splits[fold][0] for fold in needed}
+    for fitted in chain.from_iterable(fit(extractor, candidate, dataset.samples, training_rows)):
+        fold = fitted.fold
         rows = np.array([row for row in worst if folds[row] == fold])
-        for row, probabilities in zip(rows, trainer.probabilities(rows), strict=True):
+        predictor = Predictor(candidate, fitted.networks())
+        for row, probabilities in zip(rows, fitted.probabilities(rows), strict=True):
             answer, image = int(probabilities.argmax()), dataset.images[row]
-            heat = heat_map(trainer.network, Prefix(engine, candidate, [])([image]), answer)
+            inputs = predictor.batch([predictor.prepare(image.pixels)], extractor.runtime)
+            heat = heat_of(predictor, inputs, answer)
             pixels = decode(image.path, at_least=_SIDE)[0]
             shown[row] = Mistake(
                 name=dataset.names[row],

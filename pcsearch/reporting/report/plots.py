@@ -12,7 +12,6 @@ import numpy as np
 from plotly import graph_objects as go
 from sklearn.metrics import confusion_matrix, roc_curve
 
-from pcsearch.config.candidate import Backbone, Hybrid
 from pcsearch.reporting.importances import importances
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, ranked, winner
@@ -144,7 +143,7 @@ def _history(trials: Sequence[Trial], floor: float) -> Plot:
 def _stages(trials: Sequence[Trial]) -> Plot:
     cells = defaultdict(list)
     for trial in trials:
-        if trial.counted and isinstance(trial.candidate.network, Hybrid | Backbone):
+        if trial.counted:
             cells[trial.candidate.network.stages()].append(trial)
     rows, columns = (sorted({pair[side] for pair in cells}) for side in (0, 1))
     scores: list[list[float | None]] = [[None] * len(columns) for _ in rows]

@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from pcsearch.models.classical import Neighbours, Trees
+from pcsearch.models.papers.classical import Neighbours, Trees
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pcsearch.config.layers import Layer, Origin
 from pcsearch.models.blocks import SqueezeExcitation
-from pcsearch.models.heads import POOL, FeatureMap, Logits, dense_head
-from pcsearch.models.layers import Layer, Origin
+from pcsearch.models.heads import FeatureMap, Logits, dense_head
+from pcsearch.models.hub import VGG
+from pcsearch.models.pooling import GLOBAL_POOL
 
-VGG_WEIGHTS = "vgg16.tv_in1k"
 _VGG_BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 _VGG_WIDTH = 512
 _VGG_STRIDE = 32
@@ -38,11 +39,13 @@ def _vgg_blocks(dilated: tuple[int, ...] = ()) -> list[list[Layer]]:
                     f"vgg{number}_{at}",
                     VggConvolution,
                     (inputs, width, 2 if number in dilated else 1, pool),
-                    Origin(VGG_WEIGHTS, f"features.{position}."),
+                    Origin(VGG, f"features.{position}."),
                     frozen=number not in dilated,
                 )
             )
-            inputs, position = width, position + 2 + (at == depth)
+            # In timm's numbering a ReLU follows each convolution, and a pooling each block.
+            inputs = width
+            position += 3 if at == depth else 2
         blocks.append(block)
     return blocks
 
@@ -71,7 +74,7 @@ class VggBesideImage(nn.Module):
         super().__init__()
         self.features = nn.ModuleDict(
             {
-                layer.origin.prefix.split(".")[1]: layer.build()
+                layer.origin.prefix.split(".")[1]: layer.make(*layer.arguments)
                 for block in _vgg_blocks()
                 for layer in block
                 if layer.origin and layer.origin.prefix
@@ -116,7 +119,7 @@ def lenet_se(*, size: int, dropout: float, classes: int) -> list[Layer]:
 
 def vgg16_lenet(*, size: int, dropout: float, classes: int) -> list[Layer]:
     return [
-        Layer("vgg", VggBesideImage, origin=Origin(VGG_WEIGHTS, ""), frozen=True),
+        Layer("vgg", VggBesideImage, origin=Origin(VGG, ""), frozen=True),
         Layer("fusion", Fusion, (size, dropout)),
         Layer("head", Logits, (2 * _FUSED_WIDTH, classes, True), head=True),
     ]
@@ -126,4 +129,4 @@ def vgg16_attention(*, size: int, dropout: float, classes: int) -> list[Layer]:
     blocks = _vgg_blocks(dilated=(4, 5))
     blocks.insert(2, [Layer("attention", SqueezeExcitation, (128, 8))])
     head = Layer("head", dense_head, (_VGG_WIDTH, 256, dropout, classes, True), head=True)
-    return [*(layer for block in blocks for layer in block), POOL, head]
+    return [*(layer for block in blocks for layer in block), GLOBAL_POOL, head]

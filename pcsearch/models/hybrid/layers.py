@@ -1,13 +1,13 @@
-"""I + D + S2 + S3, with a D, M or T stage in each of S2 and S3."""
+"""A hybrid's layers."""
 
 from torch import nn
 
-from pcsearch.config.candidate import Hybrid, Stage
-from pcsearch.config.stages import MakeBlock, added_stage
+from pcsearch.config.layers import Layer
 from pcsearch.models import densenet
-from pcsearch.models.blocks import MBConv, Transformer
-from pcsearch.models.heads import POOL, dense_head, standardising_head
-from pcsearch.models.layers import Layer
+from pcsearch.models.blocks import new_stage
+from pcsearch.models.heads import dense_head, standardising_head
+from pcsearch.models.hybrid.config import Hybrid
+from pcsearch.models.pooling import GLOBAL_POOL
 
 
 def hybrid_layers(network: Hybrid, *, size: int, classes: int) -> list[Layer]:
@@ -28,14 +28,7 @@ def hybrid_layers(network: Hybrid, *, size: int, classes: int) -> list[Layer]:
     width = third.width or densenet.block_width(3, third.depth)
     head = (width, network.head_width, network.dropout, classes)
     make = standardising_head if third.block == "D" else dense_head
-    return [*layers, POOL, Layer("head", make, head, head=True)]
-
-
-def new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer]:
-    shapes = [(inputs, stage.width, True), *[(stage.width, stage.width, False)] * (stage.depth - 1)]
-    built_in: dict[str, MakeBlock] = {"M": MBConv, "T": Transformer}
-    make = built_in.get(stage.block) or added_stage(stage.block)
-    return [Layer(f"{name}_{n}", make, (*shape, side)) for n, shape in enumerate(shapes, start=1)]
+    return [*layers, GLOBAL_POOL, Layer("head", make, head, head=True)]
 
 
 def _adapter(inputs: int, outputs: int) -> nn.Module:

@@ -25,22 +25,6 @@ class FittedHead(nn.Module):
         raise NotImplementedError
 
 
-class Logistic(nn.Linear):
-    def adopt(self, estimator: Any, mean: np.ndarray, scale: np.ndarray) -> None:
-        """The standardising is folded in. A class that was never seen is never answered."""
-        weight, bias = np.zeros(self.weight.shape), np.full(self.out_features, -1e4)
-        bias[estimator.classes_] = 0
-        # Two classes have one row of coefficients, which is the second's.
-        rows = estimator.classes_[-len(estimator.coef_) :]
-        weight[rows] = estimator.coef_ / scale
-        bias[rows] = estimator.intercept_ - weight[rows] @ mean
-        self.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-
-    def forward(self, input: Tensor) -> Tensor:
-        with torch.autocast(input.device.type, enabled=False):
-            return super().forward(input.float())
-
-
 class Trees(FittedHead):
     """A tree or a forest: the mean of the leaves' class shares."""
 

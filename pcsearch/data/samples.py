@@ -1,0 +1,68 @@
+"""What is fitted and scored: labelled samples, each a bag of one or more images."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from pcsearch.data.reading.pixels import resize
+
+
+class Image(Protocol):
+    @property
+    def digest(self) -> str:
+        """In hexadecimal. Equal digests mean equal pixels."""
+
+    def pixels(self, size: int) -> np.ndarray:
+        """Squeezed to size × size × 3, as 8-bit RGB."""
+
+
+Bag = tuple[Image, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ImageArray:
+    """An image that is in memory, as height × width × 3 of 8-bit RGB."""
+
+    array: np.ndarray
+
+    @cached_property
+    def digest(self) -> str:
+        content = repr(self.array.shape).encode() + self.array.tobytes()
+        return hashlib.sha256(content).hexdigest()[:32]
+
+    def pixels(self, size: int) -> np.ndarray:
+        return resize(np.ascontiguousarray(self.array), size)
+
+
+def bag_digest(bag: Bag) -> str:
+    """A lone image's own, and otherwise one of all its images in any order."""
+    if len(bag) == 1:
+        return bag[0].digest
+    content = " ".join(sorted(image.digest for image in bag))
+    return hashlib.sha256(content.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """`labels`, `groups`, `names` and `folds` are by bag. `positive` is the disease class."""
+
+    bags: list[Bag]
+    labels: np.ndarray
+    groups: np.ndarray
+    classes: list[str]
+    positive: str | None
+    names: Sequence[str] = ()
+    folds: np.ndarray | None = None
+
+    def subset(self, rows: np.ndarray) -> "Samples":
+        """For fitting, so without names and folds."""
+        bags = [self.bags[row] for row in rows]
+        return Samples(bags, self.labels[rows], self.groups[rows], self.classes, self.positive)
+
+    @property
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else self.classes.index(self.positive)

@@ -1,0 +1,130 @@
+"""What every fold, trial and command shares: the device, frozen layers, and their outputs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from pcsearch.config.layers import Layer, inputs_of
+from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.data.samples import Bag, Image
+from pcsearch.data.transforms.augmentation import PLAIN, View
+from pcsearch.features.devices import Runtime
+from pcsearch.features.keys import FrozenPart, digest_of, value_keys
+from pcsearch.features.modules import Modules
+from pcsearch.features.passes import Passes
+from pcsearch.features.resident import Resident
+from pcsearch.features.store import FeatureStore
+from pcsearch.features.tiles import TileValues
+from pcsearch.models.networks import Batch
+from pcsearch.models.weights import Weights
+
+CPU_RESIDENT_BYTES = 512 << 20
+# Reading a view takes its size again for a moment, and a trial turns between several.
+_LARGEST_SHARE = 0.4
+
+
+class Extractor:
+    def __init__(
+        self,
+        runtime: Runtime,
+        weights: Weights,
+        *,
+        store: FeatureStore | None = None,
+        resident_bytes: int | None = None,
+    ) -> None:
+        self.runtime = runtime
+        self.weights = weights
+        self.modules = Modules(runtime, weights)
+        self.resident = Resident(_room_on(runtime) if resident_bytes is None else resident_bytes)
+        self.passes = Passes(runtime, self.modules, store or FeatureStore(), self.resident)
+
+    @classmethod
+    def start(cls, device: str = "auto", weights: str | Path | None = None) -> "Extractor":
+        return cls(Runtime.choose(device), Weights(Path(weights) if weights else None))
+
+    def features(
+        self, bags: Sequence[Bag], preprocessing: Preprocessing, layers: Sequence[Layer], depth: int
+    ) -> "Features":
+        """What the first `depth` of a network's layers make of these samples."""
+        frozen = layers[:depth]
+        arithmetic = f"{self.runtime.device.type} {self.runtime.precision}"
+        keys = value_keys(
+            preprocessing, frozen, arithmetic=arithmetic, checksum=self.weights.checksum
+        )
+        part = FrozenPart(preprocessing, frozen, inputs_of(layers[depth:]), keys)
+        return Features(self, part, bags)
+
+    def release_memory(self) -> None:
+        """Give back what a failed candidate held."""
+        self.resident.clear()
+        self.runtime.release_memory()
+
+
+class Features:
+    """Fitted on nothing, so scored samples can stand beside the others without a leak.
+
+    A view of all the samples is one tensor on the device. Where that would be too large, each batch
+    is read from the store when it is needed.
+    """
+
+    def __init__(self, extractor: Extractor, part: FrozenPart, bags: Sequence[Bag]) -> None:
+        self._extractor = extractor
+        self._part = part
+        self._bags = bags
+        images = _images_of(bags)
+        self._name = digest_of(
+            [part.keys[-1][name] for name in part.outputs],
+            list(part.outputs),
+            "".join(image.digest for image in images),
+            [len(bag) for bag in bags],
+        )
+
+    def batches(
+        self, rows: np.ndarray, size: int, view: View = PLAIN
+    ) -> Iterator[tuple[slice, Batch]]:
+        """Each batch of about `size` samples, with its span of `rows`."""
+        spans = even_spans(len(rows), size)
+        if whole := self.whole(view):
+            return zip(spans, whole.batches(rows, spans), strict=True)
+        return ((span, self._read(rows[span], view).as_batch()) for span in spans)
+
+    def whole(self, view: View = PLAIN) -> TileValues | None:
+        """None where it would be too large, or where the network reads the pixels themselves."""
+        resident = self._extractor.resident
+        whole = resident.get((self._name, view.name))
+        if whole is None and self._part.layers and self._fits(view):
+            whole = self._read(np.arange(len(self._bags)), view)
+            resident.put((self._name, view.name), whole, whole.nbytes)
+        return whole
+
+    def _read(self, rows: np.ndarray, view: View) -> TileValues:
+        bags = [self._bags[row] for row in rows]
+        tiles = self._extractor.passes.outputs(self._part, _images_of(bags), view)
+        return tiles.in_bags([len(bag) for bag in bags])
+
+    def _fits(self, view: View) -> bool:
+        """Judged from one batch, which is stored, and so is no work lost."""
+        extractor, images = self._extractor, _images_of(self._bags)
+        first = extractor.passes.outputs(self._part, images[: extractor.runtime.frozen_batch], view)
+        most_tiles = len(images) * self._part.preprocessing.tiles**2
+        size = most_tiles * first.nbytes / first.counts.sum()
+        return size <= _LARGEST_SHARE * extractor.resident.limit
+
+
+def even_spans(count: int, size: int) -> list[slice]:
+    """Of nearly equal length, so that BatchNorm never meets a lone leftover sample."""
+    parts = max(1, min(math.ceil(count / size), count // 2))
+    return [slice(part * count // parts, (part + 1) * count // parts) for part in range(parts)]
+
+
+def _images_of(bags: Sequence[Bag]) -> list[Image]:
+    return [image for bag in bags for image in bag]
+
+
+def _room_on(runtime: Runtime) -> int:
+    if runtime.device.type == "cuda":
+        return torch.cuda.mem_get_info(runtime.device)[0] // 3
+    return CPU_RESIDENT_BYTES

@@ -1,0 +1,116 @@
+"""A backbone network as it stands in a config."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from pcsearch.config.candidate import Candidate
+from pcsearch.config.documents import Value
+from pcsearch.config.family import Network
+from pcsearch.config.layers import Layer
+from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.config.recipe import LogisticSolver
+from pcsearch.config.stages import Dropout, Stage
+
+STAGES = 4
+Cut = Annotated[int, Field(ge=1, le=STAGES)]
+Pooling = Literal["average", "moments", "pyramid"]
+TilePooling = Literal["mean", "attention"]
+LogisticC = Annotated[float, Field(gt=0)]
+Arguments = dict[str, bool | int | float | str | tuple[int, ...] | None]
+
+
+class Timm(Value):
+    """`name` says where the weights lie: a timm name, hf-hub:OWNER/NAME, or a folder."""
+
+    name: str
+    architecture: str = Field(pattern=r"^\w+(\.[\w.-]+)?$")
+    arguments: Arguments = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _loads_no_file(self) -> Self:
+        # With these, timm would fetch or unpickle whatever a config names.
+        for key in self.arguments:
+            if key.startswith(("pretrained", "checkpoint", "cache", "features_only", "scriptable")):
+                raise ValueError(f"`arguments` may only shape the model; remove {key!r}")
+        return self
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.architecture))
+
+    def __repr__(self) -> str:
+        """Without the name, so that stored features outlive a move of the weights' folder."""
+        return f"Timm({self.architecture}, {sorted(self.arguments.items())})"
+
+    def __str__(self) -> str:
+        return re.split(r"[/\\:]", self.name)[-1].partition(".")[0] or self.architecture
+
+
+class Backbone(Network):
+    """A timm model up to stage `cut`, then an M or T stage on `top` or else its pooled features.
+
+    With `logistic_c`, the head is a logistic regression with that inverse penalty, and needs no
+    `training` section.
+    """
+
+    kind: Literal["backbone"] = "backbone"
+    model: Timm
+    cut: Cut = STAGES
+    top: Stage | None = None
+    pooling: Pooling = "average"
+    tile_pooling: TilePooling = "mean"
+    dropout: Dropout = 0.0
+    logistic_c: LogisticC | None = None
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.top and (self.top.block == "D" or self.pooling != "average"):
+            raise ValueError("`top` cannot be a D stage, and takes `pooling: average`")
+        if self.logistic_c and (self.top or self.tile_pooling == "attention"):
+            raise ValueError("`logistic_c` trains nothing else: drop `top` and attention")
+        return self
+
+    def layers(self, preprocessing: Preprocessing, classes: int) -> list[Layer]:
+        from pcsearch.models.backbone.layers import backbone_layers
+
+        return backbone_layers(self, size=preprocessing.size, classes=classes)
+
+    @property
+    def solver(self) -> LogisticSolver | None:
+        return LogisticSolver(self.logistic_c) if self.logistic_c else None
+
+    def check(self, candidate: Candidate) -> None:
+        endless_views = candidate.augmentation and not candidate.augmentation.views
+        if self.logistic_c and (candidate.training or endless_views):
+            raise ValueError("`logistic_c` takes `training: null`, and a number of `views`")
+        if not self.logistic_c and candidate.training is None:
+            raise ValueError("a neural network needs a `training` section")
+        if self.top and candidate.preprocessing.tiles > 1:
+            raise ValueError("`tiles` needs a backbone with no `top`")
+
+    def stages(self) -> tuple[str, str]:
+        return str(self.model), self.top.block if self.top else "none"
+
+    @property
+    def lineage(self) -> str:
+        return self.model.name
+
+    def methods(self) -> list[str]:
+        sentences = [f"Its backbone was timm's {self.model.architecture}, up to stage {self.cut}."]
+        if self.logistic_c:
+            sentences.append(
+                f"A logistic regression (C = {self.logistic_c:.2g}) read its frozen features."
+            )
+        return sentences
+
+    def __str__(self) -> str:
+        name = str(self.model)
+        if self.cut < STAGES:
+            name += f":{self.cut}"
+        name += f"+{self.top or self.pooling}"
+        if self.tile_pooling == "attention":
+            name += "+attention"
+        if self.logistic_c:
+            name += "+logistic"
+        return name

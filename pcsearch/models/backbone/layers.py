@@ -1,0 +1,122 @@
+"""The layers of a network that is built on a timm backbone."""
+
+from dataclasses import replace
+
+from torch import nn
+
+from pcsearch.config.layers import Cost, Layer, Origin, Whole
+from pcsearch.models.backbone import parts
+from pcsearch.models.backbone.config import Backbone
+from pcsearch.models.backbone.splitting import EMBEDDING, Piece, Plan, StagePlan, plan_of
+from pcsearch.models.blocks import new_stage
+from pcsearch.models.heads import Logits, dense_head, standardising_head
+from pcsearch.models.pooling import GLOBAL_POOL, AttentionPool, MeanPool
+
+HEAD_WIDTH = 256
+# In a saved model, the backbone's weights have timm's own names after this and "model.".
+_SAVED_AS = "backbone.stages."
+
+
+def backbone_layers(network: Backbone, *, size: int, classes: int) -> list[Layer]:
+    plan = plan_of(network.model, size)
+    stages = plan.up_to(network.cut)
+    body = _split_body(network, size, plan) if plan.is_split else _whole_body(network, size, plan)
+    if network.top:
+        width, side, _ = stages[-1].shape
+        top = new_stage("top", network.top, width, side=(side + 1) // 2)
+        head = (network.top.width, HEAD_WIDTH, network.dropout, classes)
+        return [*body, *top, GLOBAL_POOL, Layer("head", dense_head, head, head=True)]
+
+    # The summaries hold each stage's means and then its deviations.
+    widths = [stage.shape[0] for stage in stages]
+    start, stop = 0, 2 * sum(widths)
+    if network.pooling != "pyramid":
+        start = 2 * sum(widths[:-1])
+    if network.pooling == "average":
+        stop -= widths[-1]
+    width = stop - start
+    pool = Layer(
+        "pool",
+        MeanPool,
+        (start, stop),
+        reads=tuple(layer.writes for layer in body if layer.kept),
+        weightless=True,
+        pools_bag=True,
+        cost=Cost(0, (width,), 0),
+    )
+    if network.tile_pooling == "attention":
+        pool = replace(pool, make=AttentionPool, weightless=False, cost=None)
+    if network.logistic_c:
+        cost = Cost(2 * width * classes, (classes,), (width + 1) * classes)
+        return [*body, pool, Layer("head", Logits, (width, classes), head=True, cost=cost)]
+    head = (width, HEAD_WIDTH, network.dropout, classes)
+    return [*body, pool, Layer("head", standardising_head, head, head=True)]
+
+
+def _split_body(network: Backbone, size: int, plan: Plan) -> list[Layer]:
+    """The model's pieces in turn. Unless a stage goes on top, each stage's summary branches off."""
+    stages = plan.up_to(network.cut)
+    layers: list[Layer] = []
+    for number, stage in enumerate(stages, start=1):
+        for position, piece in enumerate(stage.pieces, start=1):
+            layer = _part(network, size, f"backbone{number}_{position}", piece)
+            layers.append(layer if layers else replace(layer, exact=True))
+        if network.top is None:
+            layers.append(_summary(f"backbone{number}_summary", stage, plan))
+    if network.top and plan.prefix_tokens is not None:
+        shape = stages[-1].shape
+        layers.append(
+            Layer(
+                f"backbone{len(stages)}_map",
+                parts.TokenMap,
+                (plan.prefix_tokens, shape[1]),
+                weightless=True,
+                cost=Cost(0, shape, 0),
+            )
+        )
+    return layers
+
+
+def _whole_body(network: Backbone, size: int, plan: Plan) -> list[Layer]:
+    stages = plan.up_to(network.cut)
+    (piece,) = stages[-1].pieces
+    layer = replace(
+        _part(network, size, "backbone", piece),
+        make=parts.Stages,
+        arguments=(tuple(stage.end for stage in stages),),
+    )
+    if network.top:
+        return [layer]
+    cost = replace(piece.cost, shape=(2 * sum(stage.shape[0] for stage in stages),))
+    return [replace(layer, make=parts.StageSummaries, kept=True, cost=cost)]
+
+
+def _part(network: Backbone, size: int, name: str, piece: Piece) -> Layer:
+    layer = Layer(
+        name,
+        parts.TokenEmbedding,
+        origin=Origin(network.model.name, prefix=None),
+        part_of=Whole(parts.timm_model, (network.model, size)),
+        frozen=bool(piece.blocks),
+        weightless=not piece.blocks,
+        saved_as=_SAVED_AS,
+        cost=piece.cost,
+        blocks=piece.blocks,
+    )
+    if piece.path == EMBEDDING:
+        return layer
+    saved_as = f"{_SAVED_AS}model.{piece.path}."
+    return replace(layer, make=parts.submodule, arguments=(piece.path,), saved_as=saved_as)
+
+
+def _summary(name: str, stage: StagePlan, plan: Plan) -> Layer:
+    width, side, _ = stage.shape
+    cost = Cost(0, (2 * width,), 0)
+    layer = Layer(name, parts.Summary, writes=name, weightless=True, kept=True, cost=cost)
+    if plan.prefix_tokens is None:
+        return layer
+    return replace(layer, make=_token_summary, arguments=(plan.prefix_tokens, side))
+
+
+def _token_summary(prefix: int, side: int) -> nn.Module:
+    return nn.Sequential(parts.TokenMap(prefix, side), parts.Summary())

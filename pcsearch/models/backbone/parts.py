@@ -1,0 +1,134 @@
+"""Building a timm model once, and the modules that its layers are made of."""
+
+from copy import deepcopy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pcsearch.errors import InputError
+from pcsearch.models.backbone.config import Timm
+from pcsearch.models.heads import FeatureMap
+
+
+def timm_model(spec: Timm, size: int, weights: dict[str, Tensor] | None) -> Any:
+    """Without a classifier, and ready for tiles of `size` pixels."""
+    import timm
+
+    arguments: dict[str, Any] = spec.arguments | {"num_classes": 0}
+    try:
+        model: Any = timm.create_model(spec.architecture, **arguments)
+        if weights is not None:
+            missing, extra = model.load_state_dict(weights, strict=False, assign=True)
+            # Only a classifier may be left over: other weights mean another architecture.
+            extra = [key for key in extra if not key.startswith(model.pretrained_cfg["classifier"])]
+            if missing or extra:
+                raise KeyError(f"{(missing + extra)[0]} is in only one of them")
+        if hasattr(model, "set_input_size"):
+            model.set_input_size(img_size=(size, size))
+        if not hasattr(model, "feature_info"):
+            raise TypeError("it has no feature maps")
+    except (RuntimeError, TypeError, KeyError, AttributeError, AssertionError) as error:
+        raise InputError(
+            f"Cannot build {spec.name} as timm's {spec.architecture} with its weights: {error}. "
+            "Check the name, and the `arguments` that the model's page gives."
+        ) from None
+    return model
+
+
+def submodule(model: nn.Module, path: str) -> nn.Module:
+    return model.get_submodule(path)
+
+
+class TokenEmbedding(nn.Module):
+    """All that a vision transformer does before its first block."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = _sharing_weights(model)
+        self.model.prune_intermediate_layers([0], prune_norm=True, prune_head=True)
+        self.model.blocks = nn.Sequential()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.model.forward_features(x)
+
+
+class TokenMap(nn.Module):
+    """A transformer's patch tokens as a map, without the first `prefix`, such as the class's."""
+
+    def __init__(self, prefix: int, side: int) -> None:
+        super().__init__()
+        self._prefix, self._side = prefix, side
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        grid = tokens[:, self._prefix :].unflatten(1, (self._side, self._side))
+        return _even_tokens(grid.movedim(-1, 1))
+
+
+class Summary(nn.Module):
+    """Each channel's mean over a map, and then each channel's deviation."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.map = FeatureMap(relative=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        features = self.map(x.float())
+        mean = features.mean((2, 3), keepdim=True)
+        # Marked too, since a deviation's gradient averages to nothing over the features.
+        variance = self.map((features - mean).square()).mean((2, 3))
+        return torch.cat([mean.flatten(1), (variance + 1e-8).sqrt()], 1)
+
+
+class Stages(nn.Module):
+    """A model up to the last of `ends`, giving its map at each of them, as timm numbers them."""
+
+    def __init__(self, model: Any, ends: tuple[int, ...]) -> None:
+        import timm
+
+        super().__init__()
+        self._ends = ends
+        self._flat = has_one_resolution(model)
+        self._intermediates = hasattr(model, "forward_intermediates")
+        self.model = _sharing_weights(model)
+        if self._intermediates:
+            self.model.prune_intermediate_layers(list(ends), prune_norm=True, prune_head=True)
+        else:
+            self.model = timm.models.FeatureListNet(self.model, ends, flatten_sequential=True)
+
+    def maps(self, x: Tensor) -> list[Tensor]:
+        if not self._intermediates:
+            return self.model(x)
+        maps = self.model.forward_intermediates(
+            x, indices=list(self._ends), stop_early=True, intermediates_only=True
+        )
+        return [_even_tokens(one) for one in maps] if self._flat else maps
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.maps(x)[-1]
+
+
+class StageSummaries(Stages):
+    def __init__(self, model: Any, ends: tuple[int, ...]) -> None:
+        super().__init__(model, ends)
+        self.summary = Summary()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([self.summary(one) for one in self.maps(x)], 1)
+
+
+def has_one_resolution(model: Any) -> bool:
+    return len({stage["reduction"] for stage in model.feature_info}) == 1
+
+
+def _even_tokens(x: Tensor) -> Tensor:
+    """As the model's own last layer would; a few tokens are otherwise far larger than the rest."""
+    tokens = x.movedim(1, -1)
+    return functional.layer_norm(tokens, tokens.shape[-1:]).movedim(-1, 1)
+
+
+def _sharing_weights(model: nn.Module) -> Any:
+    """A copy that can be pruned, and that takes no memory of its own."""
+    tensors = [*model.parameters(), *model.buffers()]
+    return deepcopy(model, {id(tensor): tensor for tensor in tensors})

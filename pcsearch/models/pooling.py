@@ -1,0 +1,69 @@
+"""From a tile's map to a vector, and from a bag's tiles to one vector."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from pcsearch.config.layers import Layer
+from pcsearch.models.blocks import average_pool
+from pcsearch.models.heads import FeatureMap
+
+
+@dataclass(frozen=True)
+class BagLayout:
+    """Which tiles belong to which sample. Both are samples × the most tiles that any has."""
+
+    tiles: Tensor
+    present: Tensor
+
+
+class GlobalPool(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.map = FeatureMap()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return average_pool(self.map(x), torch.float32)
+
+
+class MeanPool(nn.Module):
+    """Joins its inputs, keeps the channels from `start` to `stop`, and averages each bag."""
+
+    def __init__(self, start: int = 0, stop: int | None = None) -> None:
+        super().__init__()
+        self._kept = slice(start, stop)
+
+    def forward(self, *parts: Tensor, layout: BagLayout | None = None) -> Tensor:
+        """Each part is tiles × channels. Without a layout, every tile is a sample of its own."""
+        x = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        x = x[:, self._kept]
+        if layout is None:
+            return x
+        bags = x[layout.tiles].float()  # samples × tiles × channels
+        return (bags * self.shares(bags, layout.present[..., None].float())).sum(1)
+
+    def shares(self, bags: Tensor, present: Tensor) -> Tensor:
+        return present / present.sum(1, keepdim=True)
+
+
+class AttentionPool(MeanPool):
+    """Gated attention over the tiles, after Ilse, Tomczak and Welling (2018)."""
+
+    def __init__(self, start: int, stop: int, width: int = 64) -> None:
+        super().__init__(start, stop)
+        self.gates = nn.Linear(stop - start, 2 * width)
+        self.score = nn.Linear(width, 1)
+
+    def shares(self, bags: Tensor, present: Tensor) -> Tensor:
+        # Set against the bag's other tiles, since raw summaries differ widely in scale.
+        even = super().shares(bags, present)
+        centred = bags - (bags * even).sum(1, keepdim=True)
+        spread = ((centred.square() * even).sum(1, keepdim=True) + 1e-8).sqrt()
+        value, gate = self.gates(centred / spread).chunk(2, -1)
+        scores = self.score(value.tanh() * gate.sigmoid()).float()
+        return scores.masked_fill(present == 0, -1e9).softmax(1)
+
+
+GLOBAL_POOL = Layer("pool", GlobalPool, weightless=True)
+BAG_MEAN = Layer("bag", MeanPool, weightless=True, pools_bag=True)

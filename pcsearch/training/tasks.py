@@ -1,0 +1,67 @@
+"""Keeping a config's calibration and threshold to the task that they were fitted for."""
+
+import logging
+import shlex
+from collections.abc import Sequence
+
+from pcsearch.config.candidate import Candidate
+from pcsearch.data.dataset import Dataset
+from pcsearch.data.reading.columns import column_key
+from pcsearch.data.source import folded
+from pcsearch.data.tasks import same_classes
+from pcsearch.errors import InputError, listing
+
+logger = logging.getLogger("pcsearch")
+
+
+def for_dataset(candidate: Candidate, dataset: Dataset, *, asked_label: str | None) -> Candidate:
+    """The candidate as it may be trained on this dataset. `asked_label` is the user's --label."""
+    task = candidate.task
+    if task is None:
+        if candidate.decision:
+            logger.warning(
+                "The config has a `decision`, but no `task` that says what it was fitted for. If "
+                f"that was not {dataset.label_column!r}, pass --label, or export the config again."
+            )
+        return for_classes(candidate, dataset.classes)
+    other_classes = not same_classes(task.classes, dataset.classes)
+    if other_classes and asked_label is None:
+        raise InputError(
+            f"The config was chosen to tell {listing(task.classes)} apart, but "
+            f"{dataset.label_column!r} has {listing(dataset.classes)} in {dataset.source.path}. "
+            "Check --data and --where. To train the same network for this other task, name its "
+            f"column: --label {shlex.quote(dataset.label_column)}"
+        )
+    if asked_label and task.label and column_key(asked_label) != column_key(task.label):
+        return _for_another_task(candidate, f"it is to predict {dataset.label_column!r}")
+    return for_classes(candidate, dataset.classes)
+
+
+def for_classes(candidate: Candidate, classes: Sequence[str]) -> Candidate:
+    decision = candidate.decision
+    if decision and decision.positive:
+        has_it = folded(decision.positive) in map(folded, classes)
+        if len(classes) != 2 or not has_it:
+            raise InputError(
+                f"The config's threshold is for the class {decision.positive!r} and one other, but "
+                f"the data has {listing(classes)}. Mend or remove its `decision`."
+            )
+    if candidate.task and not same_classes(candidate.task.classes, classes):
+        return _for_another_task(candidate, f"the classes are {listing(classes)}")
+    return candidate
+
+
+def _for_another_task(candidate: Candidate, difference: str) -> Candidate:
+    assert candidate.task is not None
+    chosen_for = f"{candidate.task.label or 'the classes'} ({listing(candidate.task.classes)})"
+    if candidate.decision and candidate.decision.threshold is not None:
+        raise InputError(
+            f"The config's threshold was set for {chosen_for}, but here {difference}. Remove its "
+            "`decision`, or export one from a study of this task."
+        )
+    if candidate.decision:
+        logger.warning(
+            f"The config was calibrated for {chosen_for}, but here {difference}. The model is "
+            "trained without that calibration."
+        )
+    return candidate.changed(decision=None, task=None)
