@@ -129,11 +129,13 @@ class Benchmark:
         old = self.old
         old.start_cold()
         new = Contender("this", ROOT, old.folder)
-        few = old.folder / "few"
+        few, others = old.folder / "few", old.folder / "others"
         for label in ("benign", "malignant"):
-            (few / label).mkdir(parents=True)
-            for file in sorted((self.data / "glas" / label).iterdir())[:8]:
-                shutil.copy(file, few / label)
+            files = sorted((self.data / "glas" / label).iterdir())
+            for folder, chosen in ((few / label, files[:8]), (others / label, files[8:16])):
+                folder.mkdir(parents=True)
+                for file in chosen:
+                    shutil.copy(file, folder)
         data = ["--data", few, "--folds", 2]
         old("run", *data, "--space", "wide", "--trials", 6, "--baselines", "I+D+D+M,DenseNet+KNN")
         for trial in (0, 2, 5, "I+D+D+M", "DenseNet+KNN"):
@@ -141,7 +143,7 @@ class Benchmark:
             old("train", "best.yaml", "--data", few, "--force")
             tables = []
             for pcsearch in (old, new):
-                pcsearch("predict", "model", few, "--force")
+                pcsearch("predict", "model", others, "--force")
                 with (old.folder / "predictions.csv").open(encoding="utf-8-sig") as file:
                     tables.append([float(row["p_benign"]) for row in csv.DictReader(file)])
             print(f"Trial {trial}: predictions differ by {np.abs(np.subtract(*tables)).max():.1e}")
