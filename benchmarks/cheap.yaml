@@ -1,4 +1,4 @@
-# The corner of the default space in which only the head trains, for benchmarks of many searches.
+# The corner of the `paper` space in which only the head trains, for benchmarks of many searches.
 stage2: {block: D, width: 32, depth: 1}
 stage3: {block: D, width: 64, depth: 1, dense_layers: [4, 24]}
 dropout: {low: 0.0, high: 0.6}

@@ -2,7 +2,7 @@
 
     python -m benchmarks.estimate LC25000 SCRATCH [shuffled] [single] [grouped]
 
-The truth is the winner, trained on its draw, scored on every image of the tiles not drawn.
+The truth is the recommended model, trained on its draw and scored on the tiles not drawn.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from pcsearch.evaluation.metrics import f1_score
 from pcsearch.features.extractor import Extractor
 from pcsearch.files import write_csv
 from pcsearch.reporting.estimate import estimate
+from pcsearch.study.recommending import recommended
 from pcsearch.training.fitting import fit_once
 
 IMAGES = 97
@@ -65,8 +66,9 @@ def one_search(arguments, tiles, everything, kind: str, seed: int) -> dict:
             drawn = {str(arguments.images / row["image"]) for row in rows}
             own = np.flatnonzero([str(image.path) in drawn for image in everything.images])
             assert len(own) == IMAGES and used[own].all()
-            winner = fit_once(Extractor.start(), study.best().candidate, everything.samples, own)
-            answers = winner.probabilities(np.flatnonzero(~used)).argmax(1)
+            candidate = recommended(study).candidate()
+            fitted = fit_once(Extractor.start(), candidate, everything.samples, own)
+            answers = fitted.probabilities(np.flatnonzero(~used)).argmax(1)
             saved.write_text(json.dumps(f1_score(everything.labels[~used], answers, positive=None)))
         truth = json.loads(saved.read_text())
     return {

@@ -2,7 +2,7 @@
 
     python -m benchmarks.features DATA SCRATCH
 
-Each row changes one thing in the ConvNeXt start of the wide space. "Shifted" holds out the half of
+Each row changes one thing in a logistic head on ConvNeXt. "Shifted" holds out the half of
 each class's groups that is lighter, redder or bluer, as another laboratory's slides might be.
 """
 
@@ -88,7 +88,9 @@ def main() -> None:
     either = {"stain_normalisation": [False, True], "test_flips": [False, True]}
     space, extractor = load_space("wide").changed(**either), Extractor.start()
     space = space.changed(quick=space.quick.changed(skip_heads=[]))
-    first = dict.fromkeys(either, False) | space.starts[1]
+    first = dict.fromkeys(either, False) | space.starts[0]
+    first |= {"network": "convnext_tiny.fb_in22k", "pooling": "pyramid"}
+    first |= {"head": "logistic", "logistic_c": 1.0}
     datasets = tasks(arguments.data, arguments.scratch)
     splits = [([one, *one.fresh_folds([1])], shifted(one)) for one in datasets]
     print("Pooled macro-F1 on oral, colorectal and lung; their mean; shifted; seconds")

@@ -32,12 +32,15 @@ def candidates() -> dict[str, pcsearch.Candidate]:
     space = load_space("wide")
     builder = CandidateBuilder(space, "quick", 0, None)
     chosen = {}
-    for name in space.networks[1:]:
-        # The shipped start, and the head of the space that is most easily moved.
-        for pooling, c in (("pyramid", 1), ("average", 30)):
-            point = space.starts[0] | {"network": name, "pooling": pooling, "logistic_c": c}
-            candidate = builder.candidate(point.get)
-            chosen[f"{candidate.network}, C {c}"] = candidate
+    heads = {
+        "": {},  # the shipped start, and then two that are more easily moved
+        ", C 1": {"head": "logistic", "pooling": "pyramid", "logistic_c": 1},
+        ", C 30": {"head": "logistic", "pooling": "average", "logistic_c": 30},
+    }
+    for name in space.networks[1:4]:
+        for suffix, head in heads.items():
+            candidate = builder.candidate((space.starts[0] | {"network": name} | head).get)
+            chosen[f"{candidate.network}{suffix}"] = candidate
     return chosen | {name: pcsearch.baseline(name, effort="quick") for name in BASELINES}
 
 

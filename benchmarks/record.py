@@ -1,4 +1,4 @@
-"""Score random candidates of the default space on every fold, for replay.py. It resumes.
+"""Score random candidates of the `paper` space on every fold, for replay.py. It resumes.
 
 python -m benchmarks.record IMAGES TABLE.jsonl --where magnification=400x --candidates 400
 """
@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="another seed draws other candidates")
     arguments = parser.parse_args()
     dataset = load(Data(path=arguments.images, where=dict(w.split("=") for w in arguments.where)))
-    space, extractor, classes = load_space("default"), Extractor.start(), len(dataset.classes)
+    space, extractor, classes = load_space("paper"), Extractor.start(), len(dataset.classes)
     sampler = Sampler(space, effort="quick", seed=0, classes=classes)
     arguments.table.touch()
     for number in range(len(arguments.table.read_text().splitlines()), arguments.candidates):

@@ -19,7 +19,7 @@ from pcsearch.search.sampler import BLIND_TRIALS, Sampler
 from pcsearch.study.trials import CANDIDATE_KEY, Trial
 
 TRIALS = 200
-SPACE = load_space("default")
+SPACE = load_space("paper")
 BUILDER = CandidateBuilder(SPACE, "quick", 0, None)
 DISTRIBUTIONS = SPACE.distributions("quick")
 
@@ -56,7 +56,7 @@ class Table:
         pairs = list(zip(found["fold_f1"], found["fold_log_loss"], strict=True))[:folds]
         # The table has no MCC, so every candidate is taken to have some skill.
         metrics = ({"f1": f1, "log_loss": loss, "mcc": 1} for f1, loss in pairs)
-        results = (FoldResult(0, np.ones(1), own, 0, 0) for own in metrics)
+        results = (FoldResult(0, np.eye(2), own, 0, 0) for own in metrics)
         return Trial(stored, Scores(results))
 
 

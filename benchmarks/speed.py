@@ -9,6 +9,7 @@ import argparse
 import json
 import re
 import shutil
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
@@ -51,9 +52,10 @@ class Benchmark:
         ours, study = self.new_study("oral", *self.size, "--data", *self.oral, on_line=watch)
         print(ours.output)
         searched = [t for t in study["trials"] if not t["baseline"] and t["state"] != "FAIL"]
-        pairs = {(t["params"]["stage2"], t["params"]["stage3"]) for t in searched}
+        hybrids = [t["params"] for t in searched if "stage2" in t["params"]]
+        pairs = Counter(f"{params['stage2']}+{params['stage3']}" for params in hybrids)
         complete = sum(t["state"] == "COMPLETE" for t in searched)
-        print(f"{len(searched)} trials, {complete} complete, {len(pairs)} stage pairs")
+        print(f"{len(searched)} trials, {complete} complete, by stage pair: {dict(pairs)}")
         marks = ", ".join(f"{peaks[n]:.2f} at {n}" for n in (20, 50, 100, 200) if n in peaks)
         print(f"Peak GB: {ours.peak_gb:.2f} in all; by trials and baselines done: {marks}")
 
@@ -103,9 +105,9 @@ class Benchmark:
             found = self.pcsearch("show", "--study", name, "--json").json()["estimate"]
             interval = f"{found['f1']:.3f} ({found['low']:.3f} to {found['high']:.3f})"
             print(f"{name}: corrected F1 {interval}, raw {found['raw']['f1']:.3f}")
-            self.pcsearch("export", "--study", name, "-o", f"{name}.yaml", "--force")
+            self.pcsearch("export", "--study", name, "--ensemble", "-o", f"{name}.yaml", "--force")
             for config in (f"{name}.yaml", "I+D+D+M"):
-                model = f"{name}-{'winner' if config.endswith('yaml') else 'published'}"
+                model = f"{name}-{'recommended' if config.endswith('yaml') else 'published'}"
                 self.pcsearch("train", config, "--data", *data, "-o", model, "--force")
                 test = self.data / name / "test"
                 scores = self.pcsearch("evaluate", model, "--data", test, "--json").json()
@@ -163,8 +165,10 @@ class Benchmark:
         print(f"{2300 / 97:.1f}× the images, {large.seconds / small.seconds:.1f}× the time")
 
     def pretrain(self) -> None:
-        """A small network, to get through the images. It needs the study that `search` made."""
-        self.pcsearch("export", "--study", "oral", "--trial", 4, "-o", "small.yaml", "--force")
+        """A small network, to get through the images."""
+        options = ("--space", "paper", "--trials", 5, "--baselines", "none")
+        self.new_study("paper", *options, "--data", *self.oral)
+        self.pcsearch("export", "--study", "paper", "--trial", 4, "-o", "small.yaml", "--force")
         shutil.rmtree(self.scratch / "weights", ignore_errors=True)
         run = self.pcsearch(
             "pretrain", "small.yaml", "--effort", "quick", "--data", self.tiles(25_000)

@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("--effort", default="quick")
     parser.add_argument("--seconds", type=float, default=300)
     arguments = parser.parse_args()
-    dataset, space, effort = stock.load_images(arguments), load_space("default"), arguments.effort
+    dataset, space, effort = stock.load_images(arguments), load_space("paper"), arguments.effort
     # Only to turn Optuna's suggestions into the same networks.
     translator = Sampler(space, effort=effort, seed=0, classes=len(dataset.classes))
     labels, resident, folds = torch.from_numpy(dataset.labels).to(DEVICE), {}, []

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pcsearch.reporting.out_of_fold import export_predictions as export_predictions
     from pcsearch.reporting.report import report as report
     from pcsearch.search.baselines import baseline as baseline
+    from pcsearch.search.final_model import train_recommended as train_recommended
     from pcsearch.search.launch import run as run
     from pcsearch.search.offline import fetch_weights as fetch_weights
     from pcsearch.search.unlocking import unlock as unlock
@@ -57,6 +58,7 @@ _HOMES = {
     "report": "reporting.report",
     "run": "search.launch",
     "train": "training.jobs",
+    "train_recommended": "search.final_model",
     "unlock": "search.unlocking",
 }
 __all__ = list(_HOMES)

@@ -1,10 +1,36 @@
-# The default search space: I + D + stage2 + stage3, after Lauande et al. 2024.
+# The default search space: heads on two frozen backbones, and the papers' family.
 # Copy this file, edit it, and pass it as `pcsearch run --space FILE`.
 #
 # A dimension is a list of choices, one fixed value, or a range:
 #   {low: 1, high: 5}    {low: 64, high: 384, step: 32}    {low: 1e-4, high: 1e-2, log: true}
-format_version: 1
+format_version: 2
 
+# docs/wide.md explains these keys.
+backbones:
+  names: [vit_small_patch14_dinov2.lvd142m, convnext_tiny.fb_in22k]
+  head: [ridge, logistic]
+  pooling: [moments, late, pyramid]
+  ridge_penalty: {low: 0.1, high: 3, log: true}
+  logistic_c: {low: 0.003, high: 1, log: true}
+  size: 224
+  augmentation: [none, flips+rotation+stain]
+
+class_weights: true
+
+# Tried first. The first needs one pass over the images, and is already a good model.
+starts:
+  - &first
+    network: vit_small_patch14_dinov2.lvd142m
+    head: ridge
+    pooling: late
+    ridge_penalty: 0.6
+    backbone_augmentation: none
+  - &steady {<<: *first, backbone_augmentation: flips+rotation+stain}
+  - {<<: *steady, network: convnext_tiny.fb_in22k}
+# The starts that always keep at least three quarters of the recommended model.
+anchors: [2]
+
+# The papers' family is I + D + stage2 + stage3, after Lauande et al. 2024.
 # D is DenseNet-201's own dense block with ImageNet weights, M is MBConv, T is Transformer.
 # Width and depth apply to M and T.
 stage2:

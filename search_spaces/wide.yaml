@@ -1,18 +1,23 @@
-# The default space, and timm backbones beside it: `pcsearch run --space wide`.
-# docs/wide.md explains each key, and shows which features earned a place here.
-format_version: 1
+# The default space, with a larger backbone, tiles and fine-tuning: `pcsearch run --space wide`.
+# docs/wide.md explains each key.
+format_version: 2
 
 backbones:
   # Also hf-hub:OWNER/NAME, or a folder such as ./my-model.
-  names: [vit_small_patch14_dinov2.lvd142m, convnext_tiny.fb_in22k, densenet201.tv_in1k]
+  names:
+    - vit_small_patch14_dinov2.lvd142m
+    - convnext_tiny.fb_in22k
+    - densenet201.tv_in1k
+    - vit_base_patch14_dinov2.lvd142m
   cut: [3, 4]
-  head: [logistic, dense, M, T]
-  pooling: [average, moments, pyramid]
-  logistic_c: {low: 0.03, high: 30, log: true}
+  head: [ridge, logistic, dense, M, T]
+  pooling: [average, moments, late, pyramid]
+  ridge_penalty: {low: 0.1, high: 3, log: true}
+  logistic_c: {low: 0.003, high: 1, log: true}
   size: 224
   tiles: [1, 2, 3]  # a side; left out where the images are too small for them
   tile_pooling: [mean, attention]
-  augmentation: [none, flips+stain]
+  augmentation: [none, flips+rotation+stain]
 
 class_weights: [false, true]
 stain_normalisation: false
@@ -23,17 +28,17 @@ starts:
   - &first
     network: vit_small_patch14_dinov2.lvd142m
     cut: 4
-    head: logistic
-    pooling: pyramid
-    logistic_c: 1.0
+    head: ridge
+    pooling: late
+    ridge_penalty: 0.6
     tiles: 1
     backbone_augmentation: none
     class_weights: true
-  - &second {<<: *first, network: convnext_tiny.fb_in22k}
-  - {<<: *first, network: densenet201.tv_in1k}
-  - {<<: *first, backbone_augmentation: flips+stain}
-  - {<<: *second, backbone_augmentation: flips+stain}
-  - {<<: *second, tiles: 2}
+  - &steady {<<: *first, backbone_augmentation: flips+rotation+stain}
+  - {<<: *steady, network: convnext_tiny.fb_in22k}
+  - {<<: *first, network: vit_base_patch14_dinov2.lvd142m}
+# The starts that always keep at least three quarters of the recommended model.
+anchors: [2]
 
 # D is DenseNet-201's own dense block with ImageNet weights, M is MBConv, T is Transformer.
 # Width and depth apply to M and T.

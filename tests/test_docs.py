@@ -59,6 +59,7 @@ def laboratory(monkeypatch, backbones, cli):
     names = json.dumps(list(backbones.values()))
     Path("wide.yaml").write_text(f"{TINY_SPACE}backbones: {{names: {names}}}")
     spaces = {name: Path(f"{name}.yaml") for name in ("default", "wide")}
+    spaces["paper"] = spaces["default"]
     monkeypatch.setattr("pcsearch.config.space.shipped_spaces", lambda: spaces)
 
 

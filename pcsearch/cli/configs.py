@@ -107,27 +107,47 @@ def cv(
 
 @options.takes_data
 def train(
-    config: options.Config,
-    data: "pcsearch.Data",
+    config: Annotated[
+        str | None,
+        Argument(help="A config file, or a baseline's name. [default: the recommended model]"),
+    ] = None,
+    data: "pcsearch.Data" = None,  # type: ignore[assignment]
+    study: options.Study = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path("model"),
     effort: BaselineEffort = None,
     pretrained: options.Pretrained = None,
     force: options.Force = False,
+    storage: options.Storage = None,
     device: options.Device = "auto",
     weights: options.Weights = None,
 ) -> None:
-    """Train a config on all of the data, and save the model."""
-    check_output(output, overwrite=force, folder=True, inputs=[config, data.path, pretrained])
-    note_unused_folds(data, "train")
-    card = pcsearch.train(
-        _candidate(config, effort, pretrained),
-        data,
-        output,
-        pretrained=pretrained,
-        overwrite=force,
-        device=device,
-        weights=weights,
-    )
+    """Train the model that a study recommends, or a config, and save it."""
+    if config is None:
+        if data.given() or effort or pretrained:
+            raise InputError(
+                "Without a config, `train` takes the study's own data and recipes. Drop the other "
+                "options, or write a config with `pcsearch export --ensemble` and train that."
+            )
+        opened = pcsearch.open_study(study, storage=storage)
+        card = pcsearch.train_recommended(
+            opened, output, overwrite=force, device=device, weights=weights
+        )
+    elif study:
+        raise InputError("Give a config or --study, but not both.")
+    elif "path" not in data.given():
+        raise InputError(f"Say which images to train {config} on, with --data.")
+    else:
+        check_output(output, overwrite=force, folder=True, inputs=[config, data.path, pretrained])
+        note_unused_folds(data, "train")
+        card = pcsearch.train(
+            _candidate(config, effort, pretrained),
+            data,
+            output,
+            pretrained=pretrained,
+            overwrite=force,
+            device=device,
+            weights=weights,
+        )
     say(f"Saved {output}, trained on {card.training_images} images.")
     suggest("evaluate", output, "--data", "TEST_IMAGES")
 

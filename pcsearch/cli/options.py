@@ -126,7 +126,8 @@ def takes_data(command: Callable[..., None]) -> Callable[..., None]:
     declared = dict(inspect.signature(command).parameters)
     required = declared["data"].default is inspect.Parameter.empty
     path = Annotated[Path, Option(help=DATA_HELP)]
-    optional_path = Annotated[Path | None, Option(help=f"{DATA_HELP} [default: ./data, or a demo]")]
+    without = "./data, or a demo" if command.__name__ == "run" else "without a config, the study's"
+    optional_path = Annotated[Path | None, Option(help=f"{DATA_HELP} [default: {without}]")]
     declared["data"] = declared["data"].replace(annotation=path if required else optional_path)
 
     @wraps(command)

@@ -152,4 +152,4 @@ def _print_results(study: "Study", *, in_storage: bool) -> None:
         # Without its password, which PGPASSWORD or the user can supply.
         where += ["--storage", str(study.database)]
     suggest("report", *where, "-o", "report.html")
-    suggest("export", *where, "-o", "best.yaml")
+    suggest("train", *where, "-o", "model")

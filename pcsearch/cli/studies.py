@@ -45,7 +45,7 @@ def show(
     as_json: options.Json = False,
     storage: options.Storage = None,
 ) -> None:
-    """Print a study's leaderboard, its baselines and the winner's corrected score."""
+    """Print a study's leaderboard, its baselines and the recommended model's score."""
     from pcsearch.reporting.leaderboard import leaderboard, results_table, summary
 
     forms = {"--json": as_json, "--table": table, "--top": top}
@@ -116,7 +116,7 @@ def export(
         str | None, Option(help="A trial's number or a baseline's name. [default: the winner]")
     ] = None,
     ensemble: Annotated[
-        bool, Option("--ensemble", help="Two to four unlike trials, as one config.")
+        bool, Option("--ensemble", help="The recommended blend of trials, in place of one.")
     ] = False,
     positive: Positive = None,
     sensitivity: Annotated[
@@ -132,12 +132,12 @@ def export(
     """Write a trial as a config that `cv` and `train` take."""
     opened = pcsearch.open_study(study, storage=storage, positive=positive)
     if output.suffix.lower() in TABLE_ENDINGS:
-        if ensemble or sensitivity is not None or max_megabytes is not None:
+        if sensitivity is not None or max_megabytes is not None:
             raise InputError(
-                "A table holds one trial's predictions, chosen with --trial. Drop --ensemble, "
-                "--sensitivity and --max-megabytes, or write a .yaml config."
+                "A table holds the predictions of one trial, or with --ensemble those of the "
+                "recommended model. Drop --sensitivity and --max-megabytes, or write a config."
             )
-        pcsearch.export_predictions(opened, output, trial=trial, overwrite=force)
+        pcsearch.export_predictions(opened, output, trial=trial, ensemble=ensemble, overwrite=force)
         return
     pcsearch.export(
         opened,
@@ -161,7 +161,7 @@ def unlock(
     device: options.Device = "auto",
     weights: options.Weights = None,
 ) -> None:
-    """Score the winner on the study's locked test set, once. That ends the search."""
+    """Score the recommended model on the locked test set, once. That ends the search."""
     opened = pcsearch.open_study(study, storage=storage, positive=positive)
     scores = pcsearch.unlock(opened, same_patients=same_patients, device=device, weights=weights)
     print_scores(scores, as_json=as_json)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializeAsAny, field_validator, model_validator
+from pydantic import Field, PositiveFloat, SerializeAsAny, field_validator, model_validator
 
 from pcsearch.config.documents import Document, Value
 from pcsearch.config.family import Network, network_kinds
@@ -16,13 +16,19 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Ensemble(Network):
-    """The mean of its members' probabilities. Each has its own preprocessing and training."""
+    """The mean of its members' probabilities, weighted by any `shares`.
+
+    Each member has its own preprocessing and training.
+    """
 
     kind: Literal["ensemble"] = "ensemble"
     members: tuple["Candidate", ...] = Field(min_length=2, max_length=16)
+    shares: tuple[PositiveFloat, ...] | None = None
 
     @model_validator(mode="after")
     def _is_flat(self) -> Self:
+        if self.shares is not None and len(self.shares) != len(self.members):
+            raise ValueError("`shares` needs one number for each member")
         for member in self.members:
             if member.is_ensemble or member.decision:
                 raise ValueError("a member is neither an ensemble nor has a `decision` of its own")
@@ -39,7 +45,8 @@ class Ensemble(Network):
             raise ValueError("an ensemble takes `training: null`; its members hold the rest")
 
     def __str__(self) -> str:
-        return f"an ensemble of {', '.join(str(member.network) for member in self.members)}"
+        names = dict.fromkeys(str(member.network) for member in self.members)
+        return f"an ensemble of {', '.join(names)}"
 
 
 class Pretrained(Value):
@@ -104,6 +111,14 @@ class Candidate(Document):
         if isinstance(self.network, Ensemble):
             return tuple(member.changed(seed=self.seed) for member in self.network.members)
         return (self,)
+
+    @property
+    def shares(self) -> list[float]:
+        """Of each member in a prediction. They add up to one."""
+        shares = [1.0] * len(self.members)
+        if isinstance(self.network, Ensemble) and self.network.shares:
+            shares = list(self.network.shares)
+        return [share / sum(shares) for share in shares]
 
     @property
     def scored_flips(self) -> int:

@@ -6,7 +6,7 @@ must not import torch.
 """
 
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -59,9 +59,9 @@ class Network(Value):
         return self.kind, "none"
 
     @property
-    def lineage(self) -> str:
-        """Equal for networks that make like mistakes, so that an ensemble takes only one."""
-        return "+".join(self.stages())
+    def frozen_body(self) -> Hashable | None:
+        """Equal for networks that differ only in a solved head, and so can share one pass."""
+        return None
 
     def methods(self) -> list[str]:
         """Sentences for a paper, beyond its name and its recipe."""
@@ -104,7 +104,7 @@ class FamilySpace(Value):
         return []
 
     def openings(self) -> list[Params]:
-        """The kinds of network that the first trials take in turn, if it is searched alone."""
+        """The kinds of network that the first trials take in turn."""
         return [{"network": name} for name in self.networks()]
 
     def for_images_of(self, side: int) -> Self:

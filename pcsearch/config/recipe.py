@@ -44,6 +44,16 @@ class LogisticSolver:
     c: float
 
 
+class RidgeSolver(Value):
+    """A ridge regression on standardised features.
+
+    `invariance` weighs a second penalty, on whatever the candidate's augmentation changes.
+    """
+
+    penalty: float = Field(default=0.6, ge=1e-3)
+    invariance: float = Field(default=4.0, ge=0)
+
+
 @dataclass(frozen=True)
 class GridSolver:
     """A scikit-learn classifier, with the settings that score best on inner folds."""
@@ -52,4 +62,5 @@ class GridSolver:
     grid: dict[Any, list[Any]]
 
 
-Solver = LogisticSolver | GridSolver
+LinearSolver = LogisticSolver | RidgeSolver
+Solver = LinearSolver | GridSolver

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
 AugmentationName = Literal["none", "flips", "flips+rotation", "flips+stain", "flips+rotation+stain"]
-Head = Literal["logistic", "dense", "M", "T"]
+Head = Literal["ridge", "logistic", "dense", "M", "T"]
 ROTATION = (-90.0, 90.0)
 
 Dropouts: Any = numbers(Dropout)
@@ -49,6 +49,8 @@ class Budget(Value):
 class Space(Document):
     """`starts` are tried first. What a start leaves out is drawn at random.
 
+    `anchors` are the numbers, from 1, of the starts that the recommended model leans on.
+
     In a file, the keys of the `families` stand at the top level, beside the others.
     """
 
@@ -63,6 +65,7 @@ class Space(Document):
     test_flips: Choices[bool] = Field(default=[False])
     image_size: Annotated[ImageSize, Field(multiple_of=32)] = 224
     starts: list[dict[str, bool | int | float | str]] = Field(default_factory=list)
+    anchors: list[int] = Field(default_factory=list)
     quick: Budget
     full: Budget
 
@@ -88,6 +91,10 @@ class Space(Document):
     def _is_consistent(self) -> Self:
         if not self.networks:
             raise ValueError("with `hybrids: false`, the space needs `backbones`")
+        if not set(self.anchors) <= set(range(1, len(self.starts) + 1)):
+            raise ValueError(
+                f"`anchors` are numbers of starts, of which there are {len(self.starts)}"
+            )
         known = self.dimensions(None)
         for start in self.starts:
             for name in start.keys() - known.keys():
@@ -152,14 +159,15 @@ class Space(Document):
             if name not in varying
         }
 
+    def kinds(self) -> list[Params]:
+        """Each pair of stages, and each backbone."""
+        return [kind for family in self.families if family.networks() for kind in family.openings()]
+
     def opening(self, position: int) -> Params:
         """The starts, and then each kind of network in turn, so that all are tried."""
         if position < len(self.starts):
             return self.starts[position]
-        searched = [family for family in self.families if family.networks()]
-        kinds: list[Params] = [{"network": name} for name in self.networks]
-        if len(searched) == 1:
-            kinds = searched[0].openings()
+        kinds = self.kinds()
         return kinds[(position - len(self.starts)) % len(kinds)]
 
 

@@ -22,7 +22,8 @@ def heat_of(predictor: Predictor, pixels: Sequence[Tensor], target: int) -> np.n
         for network, source in zip(predictor.networks, predictor.input_of, strict=True)
     ]
     largest = max(one.shape for one in maps)
-    heat = np.mean([cv2.resize(one, largest) for one in maps], axis=0)
+    heat = np.average([cv2.resize(one, largest) for one in maps], axis=0, weights=predictor.shares)
+    heat = heat.astype(np.float32)
     return heat / max(heat.max(), 1e-12)
 
 

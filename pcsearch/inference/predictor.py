@@ -1,6 +1,6 @@
 """The one way from trained networks to probabilities, for `cv`, `predict`, ONNX and the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from pcsearch.data.transforms.preprocessing import normalise, recolour
 from pcsearch.features.devices import Runtime
 from pcsearch.features.extractor import Features
 from pcsearch.features.tiles import TileValues
-from pcsearch.models.networks import NetworkModule
+from pcsearch.models.networks import Batch, NetworkModule
 
 _FLIPPED_AXES = ((), (1,), (2,), (1, 2))  # of images × H × W × 3
 _SAMPLES_AT_ONCE = 32
@@ -33,6 +33,7 @@ class Predictor(nn.Module):
     def __init__(self, candidate: Candidate, networks: Sequence[NetworkModule]) -> None:
         super().__init__()
         self.members = candidate.members
+        self.shares = candidate.shares
         self.networks = list(networks)
         self._registered = nn.ModuleList(networks)
         unscaled = [member.preprocessing.changed(normalise="unit") for member in self.members]
@@ -52,22 +53,21 @@ class Predictor(nn.Module):
     def forward(self, *pixels: Tensor) -> Tensor:
         """With no step that depends on the pixels' values, so that it can be exported."""
 
-        def scores(member: int, flip: int) -> Tensor:
-            network = self.networks[member]
-            return network(normalise(self._flipped(pixels, member, flip), network.preprocessing))
+        def every_tile(images: Tensor, network: NetworkModule) -> Batch:
+            scaled = normalise(images, network.preprocessing)
+            return network.run_tiles(Batch.of_images(scaled, network.preprocessing))
 
-        return self._probabilities(scores)
+        return self._from_images(pixels, every_tile)
 
     @torch.no_grad()
     def from_pixels(self, pixels: Sequence[Tensor], runtime: Runtime) -> Tensor:
         """As `forward`, but tiles of glass are skipped, and the rest go a few at a time."""
 
-        def scores(member: int, flip: int) -> Tensor:
-            network = self.networks[member]
-            tiles = TileValues.of_pixels(self._flipped(pixels, member, flip), network.preprocessing)
-            return network.run_in_parts(tiles.as_batch(), runtime.frozen_batch)
+        def tissue_tiles(images: Tensor, network: NetworkModule) -> Batch:
+            tiles = TileValues.of_pixels(images, network.preprocessing)
+            return network.run_tiles(tiles.as_batch(), runtime.frozen_batch)
 
-        return self._probabilities(scores)
+        return self._from_images(pixels, tissue_tiles)
 
     @torch.no_grad()
     def from_features(
@@ -92,12 +92,26 @@ class Predictor(nn.Module):
             flips = [
                 scores(position, flip).float().softmax(1) for flip in range(member.scored_flips)
             ]
-            each.append(torch.stack(flips).mean(0))
-        probabilities = torch.stack(each).mean(0)
+            each.append(self.shares[position] * torch.stack(flips).mean(0))
+        probabilities = torch.stack(each).sum(0)
         if self._temperature == 1:
             return probabilities
         return (probabilities.clamp(min=1e-30).log() / self._temperature).softmax(1)
 
-    def _flipped(self, pixels: Sequence[Tensor], member: int, flip: int) -> Tensor:
-        images = pixels[self.input_of[member]]
-        return images.flip(_FLIPPED_AXES[flip]) if flip else images
+    def _from_images(
+        self, pixels: Sequence[Tensor], run_tiles: Callable[[Tensor, NetworkModule], Batch]
+    ) -> Tensor:
+        """Members that hold the same modules up to their pooling share one pass through those."""
+        passes: dict[Hashable, Batch] = {}
+
+        def scores(member: int, flip: int) -> Tensor:
+            network, images = self.networks[member], pixels[self.input_of[member]]
+            modules = map(network.module_of, network.layers[: network.pooling_at])
+            key = (network.preprocessing, flip, *map(id, modules))
+            if key not in passes:
+                passes[key] = run_tiles(
+                    images.flip(_FLIPPED_AXES[flip]) if flip else images, network
+                )
+            return network.run(passes[key], start=network.pooling_at)
+
+        return self._probabilities(scores)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
 
 from pcsearch.config.candidate import Candidate, Pretrained
 from pcsearch.config.documents import Document
+from pcsearch.config.layers import Layer
 from pcsearch.config.task import Task
 from pcsearch.data.overlap import Seen
 from pcsearch.errors import InputError
@@ -45,11 +46,15 @@ def save_model(
     folder: Path, card: ModelCard, networks: Sequence[NetworkModule], seen: Seen
 ) -> ModelCard:
     """Returns the card as it was saved."""
-    weights = {
-        prefix + name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
-        for prefix, network in zip(_prefixes(card), networks, strict=True)
-        for name, tensor in network.saved_weights().items()
-    }
+    weights = {}
+    first_of: dict[Layer, nn.Module] = {}
+    for prefix, network in zip(_prefixes(card), networks, strict=True):
+        # Members often differ only in their heads, and a layer that they share is saved once.
+        new = [layer for layer in network.layers if not _repeats(network, layer, first_of)]
+        for name, tensor in network.saved_weights(new).items():
+            weights[prefix + name] = tensor.to(
+                "cpu", memory_format=torch.contiguous_format, copy=True
+            )
     with filling(folder, last=CARD_FILE) as scratch:
         (scratch / WEIGHTS_FILE).write_bytes(save(weights))
         seen.save(scratch)
@@ -72,21 +77,33 @@ def load_networks(folder: Path, card: ModelCard) -> list[NetworkModule]:
     """Each member of the model, on the CPU."""
     weights = _checked_weights(folder, card)
     builder, networks = Builder(None), []
+    first_of: dict[Layer, nn.Module] = {}
+
+    def load(layer: Layer, prefix: str) -> nn.Module:
+        prefix += layer.saved_prefix
+        earlier = first_of.get(layer)
+        if earlier is not None and not any(prefix + key in weights for key in earlier.state_dict()):
+            return earlier
+        module = builder.build(layer)
+        module.load_state_dict({key: weights[prefix + key] for key in module.state_dict()})
+        first_of.setdefault(layer, module)
+        return module
+
+    misfit = InputError(
+        f"The weights in {folder} do not fit its config. Restore both, or train again."
+    )
+    # A backbone's file can hold more of timm's model than the layers use, such as a last norm.
+    expected = set()
     for prefix, member in zip(_prefixes(card), card.candidate.members, strict=True):
         layers = network_layers(member, len(card.classes))
-        network = NetworkModule(layers, map(builder.build, layers), member.preprocessing)
-        saved = {
-            name.removeprefix(prefix): tensor
-            for name, tensor in weights.items()
-            if name.startswith(prefix)
-        }
+        expected |= {f"{prefix}{layer.saved_prefix.partition('.')[0]}." for layer in layers}
         try:
-            network.load_saved_weights(saved)
+            modules = [load(layer, prefix) for layer in layers]
         except (KeyError, RuntimeError):
-            raise InputError(
-                f"The weights in {folder} do not fit its config. Restore both, or train again."
-            ) from None
-        networks.append(network)
+            raise misfit from None
+        networks.append(NetworkModule(layers, modules, member.preprocessing))
+    if not all(name.startswith(tuple(expected)) for name in weights):
+        raise misfit
     return networks
 
 
@@ -127,6 +144,14 @@ def starting_from(candidate: Candidate, folder: Path) -> Candidate:
     verify_files(folder, read_card(folder))
     record = Pretrained(path=str(folder.resolve()), sha256=file_digest(folder / WEIGHTS_FILE))
     return candidate.changed(pretrained=record)
+
+
+def _repeats(network: NetworkModule, layer: Layer, first_of: dict[Layer, nn.Module]) -> bool:
+    """Whether an earlier member has this layer with these weights. If not, it may be the first."""
+    module = network.module_of(layer)
+    first = first_of.setdefault(layer, module)
+    pairs = zip(first.state_dict().values(), module.state_dict().values(), strict=True)
+    return first is not module and all(torch.equal(one, other) for one, other in pairs)
 
 
 def _checked_weights(folder: Path, card: ModelCard) -> dict[str, Tensor]:

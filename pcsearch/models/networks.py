@@ -1,6 +1,6 @@
 """From a Candidate to its layers, and the module that runs them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -74,21 +74,26 @@ class NetworkModule(nn.Module):
         """The output of the layers from `start` to `stop`."""
         return self._through(self.layers[start:stop], batch)[MAIN]
 
-    def run_in_parts(self, batch: Batch, tiles_at_once: int) -> Tensor:
-        """As `run`, for bags whose tiles would not all fit in memory at once."""
-        pooling = next(at for at, layer in enumerate(self.layers) if layer.pools_bag)
-        tile_layers, bag_layers = self.layers[:pooling], self.layers[pooling:]
-        count = len(next(iter(batch.values.values())))
-        if count <= tiles_at_once or not tile_layers:
-            return self.run(batch)
-        parts: dict[str, list[Tensor]] = {name: [] for name in inputs_of(bag_layers)}
-        for first in range(0, count, tiles_at_once):
-            some = {name: x[first : first + tiles_at_once] for name, x in batch.values.items()}
-            outputs = self._through(tile_layers, Batch(some))
-            for name, part in parts.items():
-                part.append(outputs[name])
-        joined = {name: torch.cat(part) for name, part in parts.items()}
-        return self.run(Batch(joined, batch.layout), start=pooling)
+    @property
+    def pooling_at(self) -> int:
+        return next(at for at, layer in enumerate(self.layers) if layer.pools_bag)
+
+    def run_tiles(self, batch: Batch, tiles_at_once: int | None = None) -> Batch:
+        """The layers that see each tile alone, on so many tiles at a time."""
+        tile_layers = self.layers[: self.pooling_at]
+        pooled = inputs_of(self.layers[self.pooling_at :])
+        parts = [batch.values]
+        if tiles_at_once:
+            split = {name: x.split(tiles_at_once) for name, x in batch.values.items()}
+            parts = [
+                dict(zip(split, some, strict=True)) for some in zip(*split.values(), strict=True)
+            ]
+        outputs = []
+        for part in parts:
+            values = self._through(tile_layers, Batch(part))
+            outputs.append([values[name] for name in pooled])
+        joined = [torch.cat(pieces) for pieces in zip(*outputs, strict=True)]
+        return Batch(dict(zip(pooled, joined, strict=True)), batch.layout)
 
     def _through(self, layers: Sequence[Layer], batch: Batch) -> Values:
         values = dict(batch.values)
@@ -96,25 +101,13 @@ class NetworkModule(nn.Module):
             values[layer.writes] = apply_layer(layer, self.module_of(layer), values, batch.layout)
         return values
 
-    def saved_weights(self) -> Values:
-        """By the names that they have in a saved model."""
+    def saved_weights(self, layers: Iterable[Layer] | None = None) -> Values:
+        """Of these layers or of all, by the names that they have in a saved model."""
         return {
             layer.saved_prefix + name: tensor
-            for layer in self.layers
+            for layer in (self.layers if layers is None else layers)
             for name, tensor in self.module_of(layer).state_dict().items()
         }
-
-    def load_saved_weights(self, saved: Mapping[str, Tensor]) -> None:
-        """Raises KeyError or RuntimeError if they are another network's."""
-        # A backbone's file can hold more of timm's model than the layers use, such as a last norm.
-        names = {layer.saved_prefix.partition(".")[0] for layer in self.layers}
-        if unused := {name.partition(".")[0] for name in saved} - names:
-            raise KeyError(unused)
-        for layer in self.layers:
-            module = self.module_of(layer)
-            module.load_state_dict(
-                {name: saved[layer.saved_prefix + name] for name in module.state_dict()}
-            )
 
 
 def apply_layer(

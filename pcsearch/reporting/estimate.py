@@ -1,15 +1,16 @@
-"""What a study's winner can be expected to score on unseen images, and how it compares."""
+"""What a study's recommended model can be expected to score, and how it compares."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from pcsearch.errors import InputError
-from pcsearch.evaluation.correction import Corrected, correct
+from pcsearch.evaluation.correction import Corrected
 from pcsearch.evaluation.metrics import ByClass, auc, mean, no_skill_f1
 from pcsearch.evaluation.resampling import Resampler, percentiles
+from pcsearch.study.recommending import Choice, Recommender
 from pcsearch.study.rescoring import with_positive
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, leaders_of, ranked
@@ -20,7 +21,7 @@ Pooled = dict[str, float]
 
 @dataclass(frozen=True)
 class Difference:
-    """The corrected winner's F1 less a baseline's, on the same resamples."""
+    """The recommended model's corrected F1 less a baseline's, on the same resamples."""
 
     baseline: str
     baseline_f1: float
@@ -42,11 +43,12 @@ class Nested:
 
 @dataclass(frozen=True)
 class Estimate:
-    """All scores pool the folds. `raw` is the winner's own, and so is optimistic.
+    """All scores pool the folds. `raw` is the `recommended` model's own, and so is optimistic.
 
     Without `patient_ids`, they are for images that may share a patient with the training images.
     """
 
+    recommended: Choice
     corrected: Pooled
     low: float
     high: float
@@ -67,9 +69,19 @@ class Estimate:
         return self.corrected["f1"], self.low, self.high
 
     def summary(self) -> dict[str, Any]:
-        fields = asdict(self)
-        corrected = fields.pop("corrected")
-        return corrected | fields
+        summary = {field.name: getattr(self, field.name) for field in fields(self)}
+        del summary["recommended"], summary["corrected"]
+        summary["differences"] = [asdict(difference) for difference in self.differences]
+        summary["nested"] = asdict(self.nested) if self.nested else None
+        return self.corrected | summary
+
+    def recommended_summary(self) -> dict[str, Any]:
+        choice = self.recommended
+        members = [
+            {"trial": trial.number, "network": str(trial.candidate.network), "share": share}
+            for trial, share in zip(choice.trials, choice.shares, strict=True)
+        ]
+        return {"members": members, **self.corrected, "low": self.low, "high": self.high}
 
 
 def estimate(
@@ -84,10 +96,10 @@ def estimate(
     leaders = leaders_of(trials)
     if not leaders:
         return None
-    resampler = resampler_of(study)
-    systems = predictions_of(study, leaders)
-    corrected = correct(resampler, systems, blind_among(leaders))
-    raw = systems[:1]
+    recommender = Recommender(study, trials)
+    resampler, systems = recommender.resampler, recommender.systems
+    choice, corrected = recommender.choice(), recommender.corrected()
+    raw = choice.probabilities[None]
     low, high = corrected.interval()
     weights = resampler.draw(seed=2)
     by_patient = None
@@ -97,6 +109,7 @@ def estimate(
             "raw": _by_patient(resampler, raw),
         }
     return Estimate(
+        recommended=choice,
         corrected=pooled(resampler, corrected.probabilities),
         low=low,
         high=high,
@@ -112,22 +125,6 @@ def estimate(
         by_patient=by_patient,
         nested=_nested(study, sum(trial.counted for trial in trials), resampler, weights),
     )
-
-
-def resampler_of(study: Study) -> Resampler:
-    images, settings = study.images, study.settings
-    return Resampler(
-        images.labels, images.groups, len(settings.classes), settings.positive_index, images.folds
-    )
-
-
-def predictions_of(study: Study, trials: Sequence[Trial]) -> np.ndarray:
-    """Out-of-fold probabilities, as trials × images × classes."""
-    return np.stack([study.images.out_of_fold(trial.scores) for trial in trials], dtype=np.float32)
-
-
-def blind_among(trials: Sequence[Trial]) -> np.ndarray:
-    return np.array([trial.blind for trial in trials])
 
 
 def pooled(resampler: Resampler, replicates: np.ndarray) -> Pooled:
@@ -165,15 +162,15 @@ def _differences(
     study: Study, trials: Sequence[Trial], corrected: Corrected, weights: np.ndarray
 ) -> list[Difference]:
     resampler = corrected.resampler
-    winner_f1 = corrected.f1()
-    winner_resampled = corrected.resampled_f1(weights)
+    model_f1 = corrected.f1()
+    model_resampled = corrected.resampled_f1(weights)
     differences = []
     for rival in ranked(trial for trial in trials if trial.baseline):
         answers = study.images.out_of_fold(rival.scores).argmax(-1)
         rival_f1 = float(resampler.f1(answers))
-        low, high = percentiles(winner_resampled - resampler.f1(answers, weights))
+        low, high = percentiles(model_resampled - resampler.f1(answers, weights))
         differences.append(
-            Difference(str(rival.baseline), rival_f1, winner_f1 - rival_f1, low, high)
+            Difference(str(rival.baseline), rival_f1, model_f1 - rival_f1, low, high)
         )
     return differences
 

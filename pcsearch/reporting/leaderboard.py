@@ -51,6 +51,7 @@ def summary(study: Study) -> dict[str, Any]:
         "no_skill_f1": settings.no_skill_f1,
         "best": best.number if best else None,
         "estimate": estimated.summary() if estimated else None,
+        "recommended": estimated.recommended_summary() if estimated else None,
         "test": unlocked_scores(study),
         "trials": [_trial_summary(study, trial) for trial in trials],
     }
@@ -117,7 +118,10 @@ def results_table(study: Study, trials: Sequence[Trial], estimated: Estimate | N
     if note := rescoring_note(study):
         notes.append(note)
     if estimated:
-        notes.append(f"The winner's row is optimistic. {headline(study, *estimated.with_interval)}")
+        notes.append(
+            f"The winner's row is optimistic. The recommended model is {estimated.recommended}. "
+            f"{headline(study, *estimated.with_interval)}"
+        )
     return replace(table, notes=notes)
 
 

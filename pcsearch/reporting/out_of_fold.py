@@ -8,6 +8,7 @@ import numpy as np
 from pcsearch.errors import InputError
 from pcsearch.files import TABLE_ENDINGS, check_output, write_table
 from pcsearch.study.locations import files_of
+from pcsearch.study.recommending import Choice, recommended
 from pcsearch.study.rescoring import with_positive
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import find_trial
@@ -20,17 +21,27 @@ def export_predictions(
     output: str | Path,
     *,
     trial: int | str | None = None,
+    ensemble: bool = False,
     positive: str | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write a trial's predictions as .csv, .tsv or .xlsx, for the folds that it finished."""
+    """Write a trial's predictions, or the recommended model's, for the folds that were finished."""
     check_output(Path(output), overwrite=overwrite, endings=TABLE_ENDINGS, inputs=files_of(study))
     study = with_positive(study, positive)
-    chosen = find_trial(study.trials(), trial)
-    if not chosen.scores:
-        raise InputError(f"Trial {chosen.number} finished no fold. Choose another --trial.")
+    if ensemble and trial is not None:
+        raise InputError("--trial names what to export. Drop it, or --ensemble.")
+    chosen = (
+        recommended(study)
+        if ensemble
+        else Choice(study, [find_trial(study.trials(), trial)], [1.0])
+    )
+    finished_folds = len(chosen.trials[0].scores)
+    if not finished_folds:
+        raise InputError(
+            f"Trial {chosen.trials[0].number} finished no fold. Choose another --trial."
+        )
     images, classes = study.images, study.settings.classes
-    probabilities = images.out_of_fold(chosen.scores)
+    probabilities = chosen.probabilities
     header = ["image", "label", "group_id", "fold", "prediction", *(f"p_{c}" for c in classes)]
     rows = [
         [
@@ -41,7 +52,7 @@ def export_predictions(
             classes[probabilities[row].argmax()],
             *probabilities[row].round(6).tolist(),
         ]
-        for row in np.flatnonzero(images.folds < len(chosen.scores))
+        for row in np.flatnonzero(images.folds < finished_folds)
     ]
     if study.settings.synthetic:
         header.append("images")

@@ -7,7 +7,7 @@ from pcsearch.evaluation.metrics import metric_name
 from pcsearch.evaluation.resampling import ENOUGH_GROUPS
 from pcsearch.reporting.estimate import Difference, Estimate
 from pcsearch.reporting.tables import Grid, class_table, percent
-from pcsearch.study.rescoring import rescoring_note, unlocked_scores
+from pcsearch.study.rescoring import rescoring_note, unlocked_model, unlocked_scores
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, ranked
 
@@ -37,8 +37,9 @@ def headline(study: Study, f1: float, low: float, high: float) -> str:
 def verdict(study: Study, best: Trial, estimate: Estimate) -> Iterator[str]:
     """What must be read with the headline."""
     yield (
-        f"The winner is {best}. Its raw pooled score, {percent(estimate.raw['f1'])}, is "
-        f"optimistic. One fixed answer scores {percent(estimate.no_skill['f1'])}."
+        f"That is for the recommended model, {estimate.recommended}. Its raw pooled score, "
+        f"{percent(estimate.raw['f1'])}, is optimistic. One fixed answer scores "
+        f"{percent(estimate.no_skill['f1'])}."
     )
     if note := rescoring_note(study):
         yield note
@@ -56,8 +57,9 @@ def verdict(study: Study, best: Trial, estimate: Estimate) -> Iterator[str]:
         )
     if estimate.complete > 1:
         yield (
-            f"Of the other {count_of(estimate.complete - 1, 'complete trial')}, "
-            f"{estimate.indistinguishable} cannot be told apart from the winner."
+            f"The best single trial is {best}. Of the other "
+            f"{count_of(estimate.complete - 1, 'complete trial')}, {estimate.indistinguishable} "
+            "cannot be told apart from it."
         )
     yield from _against_baselines(estimate)
     if nested := estimate.nested:
@@ -67,8 +69,8 @@ def verdict(study: Study, best: Trial, estimate: Estimate) -> Iterator[str]:
         )
     if test := unlocked_scores(study):
         yield (
-            f"Trial {test['trial']} on the {test['images']} images of the locked test set, scored "
-            "once: "
+            f"On the {test['images']} images of the locked test set, {unlocked_model(test)}, "
+            "scored once: "
             f"{test['metric']} {percent(test['f1'])} ({percent(test['low'])} to "
             f"{percent(test['high'])})."
         )
@@ -97,8 +99,8 @@ def estimate_grid(study: Study, estimate: Estimate) -> Grid:
         del measures["f1"]
         measures["auc"] = "AUC, mean of classes"
     rows = {
-        "Corrected for selection": estimate.corrected,
-        "The winner, raw (optimistic)": estimate.raw,
+        "Recommended, corrected": estimate.corrected,
+        "Recommended, raw (optimistic)": estimate.raw,
         "One fixed answer": estimate.no_skill,
     }
     notes = []
@@ -135,23 +137,23 @@ def differences_grid(estimate: Estimate) -> Grid:
         for difference in estimate.differences
     ]
     return Grid(
-        ["Baseline", ">Pooled F1", ">Winner's lead", ">95% interval", "Verdict"],
+        ["Baseline", ">Pooled F1", ">Our lead", ">95% interval", "Verdict"],
         rows,
-        ["The lead is paired on the same images, and corrected for the winner's selection."],
+        ["The recommended model's lead, paired on the same images and corrected for selection."],
     )
 
 
 def _outcome(difference: Difference) -> str:
     if not difference.clear:
         return "cannot tell"
-    return "winner better" if difference.low > 0 else "baseline better"
+    return "ours better" if difference.low > 0 else "baseline better"
 
 
 def _against_baselines(estimate: Estimate) -> Iterator[str]:
     for outcome, sentence, every in (
-        ("winner better", "It is better than", "each"),
-        ("baseline better", "It is worse than", "each"),
-        ("cannot tell", "These data cannot tell it from", "any"),
+        ("ours better", "The recommended model is better than", "each"),
+        ("baseline better", "The recommended model is worse than", "each"),
+        ("cannot tell", "These data cannot tell the recommended model from", "any"),
     ):
         names = [one.baseline for one in estimate.differences if _outcome(one) == outcome]
         if len(names) == len(estimate.differences) > 1:

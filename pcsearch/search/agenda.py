@@ -10,8 +10,6 @@ from pcsearch.search.baselines import Baseline, all_baselines
 from pcsearch.study.settings import Settings
 from pcsearch.study.trials import Trial, ranked
 
-TRIALS_BEFORE_BASELINES = 10
-TRIALS_BETWEEN_BASELINES = 3
 MAX_FAILURES_IN_A_ROW = 10
 FINALISTS = 3
 
@@ -37,15 +35,12 @@ class Agenda:
         searched = [trial for trial in trials if trial.searched]
         self._stop_if_all_fail(searched)
         taken = sum(trial.state != TrialState.FAIL for trial in searched)
-        baselines = self.due_baselines(trials)
-        started = len(self.settings.baselines) - len(baselines)
-        # Searched results come first; baselines are then dealt in among them.
-        turn = min(self.wanted, TRIALS_BEFORE_BASELINES + TRIALS_BETWEEN_BASELINES * started)
-        if baselines and taken >= turn:
-            tries = sum(trial.baseline == baselines[0].name for trial in trials)
-            return Task(f"baseline {baselines[0].name}, try {tries}", baseline=baselines[0])
         if taken < self.wanted:
             return Task(f"searched {len(searched)}")
+        # After the search, which is what the user is waiting for.
+        if baselines := self.due_baselines(trials):
+            tries = sum(trial.baseline == baselines[0].name for trial in trials)
+            return Task(f"baseline {baselines[0].name}, try {tries}", baseline=baselines[0])
         if self.settings.pretrain_data and not any(trial.running for trial in searched):
             done = {trial.rescored for trial in self._settled(trials)}
             for finalist in [t for t in ranked(searched) if t.candidate.training][:FINALISTS]:

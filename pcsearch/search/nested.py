@@ -7,6 +7,7 @@ from pcsearch.errors import InputError
 from pcsearch.search.faults import blaming_the_candidate
 from pcsearch.search.pool import WorkerPool
 from pcsearch.study.datasets import as_stored
+from pcsearch.study.recommending import recommended
 from pcsearch.study.settings import settings_from_data
 from pcsearch.study.storage import INNER_MARK, Study
 from pcsearch.training.fitting import fit_once
@@ -40,15 +41,16 @@ def run_nested(pool: WorkerPool, study: Study, dataset: Dataset) -> bool:
         inner.update(inner.settings.changed(data=settings.data, weights=settings.weights))
         if not pool.finish(inner, as_stored(inner, inner_data), trials):
             return False
-        if (best := inner.best()) is None:
+        if inner.best() is None:
             raise InputError("--nested needs a searched trial that finished. Raise --trials.")
+        candidate = recommended(inner).candidate()
         training, scored = dataset.splits[fold]
         with blaming_the_candidate(dataset):
-            fitted = fit_once(pool.extractor, best.candidate, dataset.samples, training, fold=fold)
+            fitted = fit_once(pool.extractor, candidate, dataset.samples, training, fold=fold)
             probabilities = fitted.probabilities(scored)
         outcome = {
             "trials": trials,
-            "network": str(best.candidate.network),
+            "network": str(candidate.network),
             "probabilities": probabilities.tolist(),
         }
         study.record(f"nested {fold}", outcome)

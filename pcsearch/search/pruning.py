@@ -13,13 +13,17 @@ _LEAST_NOISE = 0.01
 
 
 def rivals_of(trial: Trial, trials: Sequence[Trial], objective: str) -> list[list[float]]:
-    """The fold scores that this trial must keep up with. None, if it is never pruned."""
+    """The fold scores that this trial must keep up with. None, if it is never pruned.
+
+    Solved heads are no rivals: beside a good one, no pair of stages would ever finish.
+    """
     if trial.blind or not trial.searched:
         return []
     return [
         other.scores.fold_f1
         for other in trials
         if other.searched and other.complete and other.skilled
+        if other.candidate.network.solver is None
         if objective == "f1" or other.inference_gflop <= trial.inference_gflop
     ]
 

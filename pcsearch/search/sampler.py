@@ -28,6 +28,7 @@ from pcsearch.study.settings import Objective, Settings
 from pcsearch.study.trials import Trial, ranked, searched_study
 
 BLIND_TRIALS = 18
+TRIALS_OF_EACH_KIND = 8
 COST_WEIGHT = 1.0
 _REMEMBERED = 200
 _BEST_REMEMBERED = 25
@@ -39,7 +40,11 @@ logger = logging.getLogger("pcsearch")
 
 @dataclass
 class Sampler:
-    """First the `inherited` points, then a blind start that looks at no score, then TPE."""
+    """First the `inherited` points, then a blind start that looks at no score, then TPE.
+
+    TPE soon settles on one kind of network. So every second trial after the blind start goes to
+    the next kind in turn, until each has had its share.
+    """
 
     space: Space
     effort: Effort
@@ -53,6 +58,7 @@ class Sampler:
         self._dimensions = self.space.dimensions(self.effort)
         self._distributions = self.space.distributions(self.effort)
         self._builder = CandidateBuilder(self.space, self.effort, self.seed, self.weights)
+        self._blind_trials = max(BLIND_TRIALS, len(self.space.starts))
 
     @classmethod
     def of(cls, settings: Settings) -> "Sampler":
@@ -67,7 +73,22 @@ class Sampler:
         )
 
     def is_blind(self, position: int) -> bool:
-        return 0 <= position - len(self.inherited) < max(BLIND_TRIALS, len(self.space.starts))
+        return 0 <= position - len(self.inherited) < self._blind_trials
+
+    def _kind_in_turn(self, position: int) -> Params | None:
+        """The kind that this position after the blind start is kept for, if any."""
+        rounds, is_left_to_tpe = divmod(position - len(self.inherited) - self._blind_trials, 2)
+        turn = self._blind_trials + rounds
+        turns = len(self.space.starts) + TRIALS_OF_EACH_KIND * len(self.space.kinds())
+        if is_left_to_tpe or turn >= turns:
+            return None
+        return self.space.opening(turn)
+
+    def is_anchor(self, position: int, params: Params) -> bool:
+        number = position - len(self.inherited) + 1
+        return number in self.space.anchors and not self._unmet(
+            self.space.starts[number - 1], params
+        )
 
     def propose(self, searched: Sequence[Trial]) -> tuple[Candidate, Params] | None:
         """A candidate that is new and within budget, or None if the space has no more."""
@@ -89,17 +110,17 @@ class Sampler:
         number = position - len(self.inherited)
         if not 0 <= number < len(self.space.starts):
             return
-        tried = self.space.fixed_values(self.effort) | params
-        unmet = [
-            f"{name}: {value}"
-            for name, value in self.space.starts[number].items()
-            if name in tried and tried[name] != value
-        ]
-        if unmet:
+        if unmet := self._unmet(self.space.starts[number], params):
             logger.warning(
                 f"Start {number + 1} of the space runs without {listing(unmet)}. It is a repeat, "
                 f"is over the budget of {self.effort} effort, or needs larger images."
             )
+
+    def _unmet(self, start: Params, params: Params) -> list[str]:
+        tried = self.space.fixed_values(self.effort) | params
+        return [
+            f"{name}: {value}" for name, value in start.items() if tried.get(name, value) != value
+        ]
 
     def _affordable(self, candidate: Candidate) -> bool:
         budget = self.space.budget(self.effort)
@@ -121,6 +142,8 @@ class Sampler:
             attempts = _TPE_ATTEMPTS if fixed in self.space.starts else _RANDOM_ATTEMPTS
             yield from ((study.ask(), fixed) for _ in range(attempts))
         else:
+            if (kind := self._kind_in_turn(position)) is not None:
+                yield from ((study.ask(), kind) for _ in range(_RANDOM_ATTEMPTS))
             yield from self._guided_draws(searched, seed)
         yield from ((study.ask(), {}) for _ in range(_RANDOM_ATTEMPTS))
 

@@ -1,4 +1,4 @@
-"""Scoring a study's winner on its locked test set, once."""
+"""Scoring a study's recommended model on its locked test set, once."""
 
 import logging
 from pathlib import Path
@@ -7,19 +7,22 @@ from typing import Any, Literal
 from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError
 from pcsearch.evaluation.metrics import metric_name
+from pcsearch.features.extractor import Extractor
 from pcsearch.inference.evaluating import answer_unseen
 from pcsearch.inference.model import load_model
 from pcsearch.study.datasets import study_dataset
+from pcsearch.study.recommending import recommended
 from pcsearch.study.rescoring import (
     TEST_ANSWERS,
     TEST_SCORES,
     rescoring_note,
+    unlocked_model,
     unlocked_scores,
     with_positive,
 )
 from pcsearch.study.settings import stored_source
 from pcsearch.study.storage import Study
-from pcsearch.training.jobs import train
+from pcsearch.training.jobs import train_on
 
 logger = logging.getLogger("pcsearch")
 
@@ -32,12 +35,12 @@ def unlock(
     device: str = "auto",
     weights: str | Path | None = None,
 ) -> dict[str, Any]:
-    """Train the winner on the searched images, and score it. A second call repeats the answer."""
+    """Train it on the searched images, and score it. A second call repeats the answer."""
     study = with_positive(study, positive)
     settings = study.settings
     folder = study.folder / "unlocked-model"
     if earlier := unlocked_scores(study):
-        logger.info(f"The test set was unlocked before, for trial {earlier['trial']}.")
+        logger.info(f"The test set was unlocked before, for {unlocked_model(earlier)}.")
         if rescoring_note(study) and TEST_ANSWERS not in study.outcomes():
             raise InputError(
                 f"Only its {earlier['metric']} was kept. For {metric_name(settings.positive)}, "
@@ -49,8 +52,7 @@ def unlock(
             f"The study {study.name!r} has no locked test set. Start one with --test-fraction 0.2, "
             "or score other images with `pcsearch evaluate`."
         )
-    best = study.best()
-    if best is None or any(trial.running for trial in study.trials()):
+    if study.best() is None or any(trial.running for trial in study.trials()):
         raise InputError("The search has not finished. Run it to its end first.")
     dataset = study_dataset(study)
     _refuse_changed_test_set(study, dataset)
@@ -58,11 +60,13 @@ def unlock(
         logger.info(note)
 
     data = stored_source(dataset).changed(positive=settings.positive)
-    weights = weights or settings.weights
-    train(best.candidate, data, folder, overwrite=True, device=device, weights=weights)
+    choice = recommended(study)
+    extractor = Extractor.start(device, weights or settings.weights)
+    train_on(extractor, choice.candidate(), dataset, folder)
     test_data = data.changed(same_patients=same_patients or data.same_patients)
     held_out = answer_unseen(load_model(folder, device=device), test_data)
-    scores = held_out.scores(settings.positive) | {"trial": best.number}
+    numbers = [trial.number for trial in choice.trials]
+    scores = held_out.scores(settings.positive) | {"trial": numbers[0], "trials": numbers}
     study.record(TEST_ANSWERS, held_out.model_dump(mode="json"))
     study.record(TEST_SCORES, scores)
     logger.info(f"The model that was scored is in {folder}.")

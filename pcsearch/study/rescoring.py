@@ -5,6 +5,7 @@ from typing import Any
 
 from pcsearch.data.checking import positive_class
 from pcsearch.data.problems import Problems
+from pcsearch.errors import listing
 from pcsearch.evaluation.held_out import HeldOut
 from pcsearch.evaluation.metrics import class_key, metric_name, no_skill_f1, score
 from pcsearch.evaluation.scores import Scores
@@ -83,3 +84,11 @@ def _scored_again(study: Study, scores: Scores) -> Scores:
             replace(result, metrics=score(labels, result.probabilities, positive=positive))
         )
     return again
+
+
+def unlocked_model(scores: dict[str, Any]) -> str:
+    """What was scored on the test set, in words."""
+    numbers = scores.get("trials", [scores["trial"]])
+    if len(numbers) == 1:
+        return f"trial {numbers[0]}"
+    return f"the blend of trials {listing(numbers)}"

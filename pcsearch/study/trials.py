@@ -56,6 +56,11 @@ class Trial:
         """Proposed before any score was looked at, and never pruned: no label chose it."""
         return self.stored.user_attrs.get("blind", False)
 
+    @property
+    def anchor(self) -> bool:
+        """A start that its space trusts, and that the recommended model leans on."""
+        return self.stored.user_attrs.get("anchor", False)
+
     @cached_property
     def searched(self) -> bool:
         return self.baseline is None and self.rescored is None

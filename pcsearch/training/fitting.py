@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.config.recipe import LogisticSolver
+from pcsearch.config.recipe import LinearSolver
 from pcsearch.data.samples import Samples
 from pcsearch.features.devices import out_of_memory_as_failure
 from pcsearch.features.extractor import Extractor
@@ -55,7 +55,7 @@ def fit(
     `training_rows` are by the number of the fold, which seeds its training. A fold reads no other
     row's label.
     """
-    if all(isinstance(member.network.solver, LogisticSolver) for member in candidate.members):
+    if all(isinstance(member.network.solver, LinearSolver) for member in candidate.members):
         together = [list(training_rows)]
     else:
         together = [[fold] for fold in training_rows]

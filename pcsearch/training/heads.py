@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.layers import frozen_depth
-from pcsearch.config.recipe import GridSolver, LogisticSolver
+from pcsearch.config.recipe import GridSolver, LogisticSolver, RidgeSolver
 from pcsearch.data.samples import Samples
 from pcsearch.data.transforms.augmentation import training_view
 from pcsearch.errors import TrainingError
@@ -16,6 +16,7 @@ from pcsearch.features.extractor import Extractor, Features
 from pcsearch.models.networks import NetworkModule
 from pcsearch.training.grid import fit_by_grid
 from pcsearch.training.logistic import fit_logistic
+from pcsearch.training.ridge import fit_ridge
 from pcsearch.training.trained import Trained
 
 _BAGS_AT_ONCE = 256
@@ -36,22 +37,14 @@ def fit_heads(
         raise TrainingError("Some features are not finite. Check the backbone's weights.")
 
     heads: list[nn.Module] = [modules.trainable(layers[-1]) for _ in splits]
-    if isinstance(solver, LogisticSolver):
-        weights, biases = fit_logistic(
-            vectors,
-            samples.labels,
-            splits,
-            classes=len(samples.classes),
-            c=solver.c,
-            balanced=candidate.class_weights,
-        )
-        for head, weight, bias in zip(heads, weights, biases, strict=True):
-            head.load_state_dict({"weight": weight, "bias": bias})
-    else:
-        assert isinstance(solver, GridSolver)
+    if isinstance(solver, GridSolver):
         for head, rows in zip(heads, splits, strict=True):
             fit_by_grid(head, solver, vectors[0].cpu().numpy(), samples, rows, seed=candidate.seed)
             extractor.runtime.place(head)
+    else:
+        weights, biases = _solve_linear(candidate, vectors, samples, splits)
+        for head, weight, bias in zip(heads, weights, biases, strict=True):
+            head.load_state_dict({"weight": weight, "bias": bias})
     return [
         Trained(
             layers,
@@ -61,6 +54,17 @@ def fit_heads(
         )
         for head, rows in zip(heads, splits, strict=True)
     ]
+
+
+def _solve_linear(
+    candidate: Candidate, vectors: Tensor, samples: Samples, splits: Sequence[np.ndarray]
+) -> tuple[Tensor, Tensor]:
+    solver, labels = candidate.network.solver, samples.labels
+    classes, balanced = len(samples.classes), candidate.class_weights
+    if isinstance(solver, RidgeSolver):
+        return fit_ridge(vectors, labels, splits, solver, classes=classes, balanced=balanced)
+    assert isinstance(solver, LogisticSolver)
+    return fit_logistic(vectors, labels, splits, classes=classes, c=solver.c, balanced=balanced)
 
 
 @torch.no_grad()

@@ -10,11 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pcsearch.errors import TrainingError
 from pcsearch.training.lbfgs import History
+from pcsearch.training.linear import NEVER, class_shares, standardising
 
 _USUAL_WIDTH = 384
-_NEVER = -1e4  # the score of a class that a split has no example of
 _MOST_STEPS = 300
 _TOLERANCE = 1e-5
 # The bias is the weight of one more feature of this value, which is about the others' joint spread.
@@ -41,14 +40,10 @@ def fit_logistic(
     offsets = np.zeros((len(splits), classes), np.float32)
     for split, rows in enumerate(splits):
         counts = np.bincount(labels[rows], minlength=classes)
-        seen = np.count_nonzero(counts)
-        if seen < 2:
-            raise TrainingError("A logistic head needs two classes to train on. Add data.")
         # With two classes scikit-learn fits one row of weights, which is penalised twice as much.
-        importance[split, rows] = c / views / (2 if seen == 2 else 1)
-        if balanced:
-            importance[split, rows] *= len(rows) / (seen * counts[labels[rows]])
-        offsets[split, counts == 0] = _NEVER
+        strength = c / views / (2 if np.count_nonzero(counts) == 2 else 1)
+        importance[split, rows] = strength * class_shares(labels[rows], balanced=balanced)
+        offsets[split, counts == 0] = NEVER
 
     design = _Design(vectors, [torch.as_tensor(rows, device=device) for rows in splits])
     truth = torch.as_tensor(np.eye(classes, dtype=np.float32)[np.tile(labels, views)].T.copy())
@@ -67,17 +62,11 @@ class _Design:
     def __init__(self, vectors: Tensor, splits: Sequence[Tensor]) -> None:
         self._x = vectors.flatten(0, 1)
         self.width = vectors.shape[2] + 1
-        means, deviations = [], []
-        for rows in splits:
-            training = vectors.index_select(1, rows).flatten(0, 1)
-            means.append(training.mean(0))
-            deviations.append(training.sub_(means[-1]).square_().mean(0).sqrt())
-        scale = torch.stack(deviations)
-        # A floor, or a channel that is silent in training would shout on a new slide.
-        scale = scale + 0.05 * scale.quantile(0.5, dim=1, keepdim=True) + 1e-6
+        each = [standardising(vectors.index_select(1, rows).flatten(0, 1)) for rows in splits]
+        self._mean = torch.stack([mean for mean, _ in each])[:, None]
         # So that one C means the same for any number of channels.
-        self._scale = scale[:, None] * (vectors.shape[2] / _USUAL_WIDTH) ** 0.5
-        self._mean = torch.stack(means)[:, None]
+        widening = (vectors.shape[2] / _USUAL_WIDTH) ** 0.5
+        self._scale = torch.stack([scale for _, scale in each])[:, None] * widening
 
     def unstandardised(self, coefficients: Tensor) -> tuple[Tensor, Tensor]:
         weights = coefficients[..., :-1] / self._scale

@@ -23,7 +23,7 @@ def test_the_main_job(cli, images, space):
     )
     code, out, err = cli(*search, "--device", "cpu")
     assert code == 0 and "DenseNet+DT" in out and "not pre-trained" in out and "Published" in out
-    assert "best F1" in err and "left" in err and "Next: pcsearch export" in err
+    assert "best F1" in err and "left" in err and "Next: pcsearch train --study" in err
     assert "Expected F1 of cancer on new patients" in out and "optimistic" in out
 
     shown = json.loads(cli("show", "--json")[1])
@@ -154,7 +154,7 @@ def test_fetched_weights_are_found_offline(cli, images, weights, monkeypatch):
 
     with monkeypatch.context() as online:
         online.setattr("huggingface_hub.try_to_load_from_cache", from_hub)
-        assert cli("fetch", "-o", "carried")[0] == 0
+        assert cli("fetch", "--space", "paper", "-o", "carried")[0] == 0
     small().save("small.yaml")
     assert cli("train", "small.yaml", "--data", images, "--weights", "carried")[0] == 0
     assert Path("carried/vgg16.tv_in1k/model.safetensors").exists()

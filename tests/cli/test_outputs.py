@@ -50,7 +50,7 @@ def contents(folder):
         ("cv none --data data", "names nothing"),
         ("show --json --table csv", "Give one of them"),
         ("show --top 3 --table csv", "Give one of them"),
-        ("export -o p.csv --sensitivity 0", "Drop --ensemble"),
+        ("export -o p.csv --sensitivity 0", "Drop --sensitivity"),
     ],
 )
 def test_a_refusal_changes_nothing(arguments, message, prepared, cli, monkeypatch):

@@ -9,7 +9,7 @@ from pcsearch.config.space import load_space, shipped_spaces
 from pcsearch.search.sampler import Sampler
 
 
-@pytest.mark.parametrize("name", ["default", "wide"])
+@pytest.mark.parametrize("name", ["default", "paper", "wide"])
 @pytest.mark.parametrize("effort", ["quick", "full"])
 def test_every_recorded_parameter_changes_the_candidate(name, effort):
     space = load_space(name)
@@ -46,11 +46,12 @@ def test_full_effort_is_the_papers_epochs_and_may_fine_tune_everything():
         ("clahe:", "starts: [{dropout: 0.9}]\nclahe:", "start 1 has `dropout: 0.9`.*0.0 to 0.6"),
         ("clahe:", "starts: [{}, {stage2: m}]\nclahe:", "start 2 has `stage2: m`.*D, M, T"),
         ("clahe:", "starts: [{stage3_depth: true}]\nclahe:", "allows only 1 to 2"),
+        ("clahe:", "anchors: [1]\nclahe:", "numbers of starts, of which there are 0"),
         ("width: [32,", "width: [33,", "multiple of 8"),
     ],
 )
 def test_a_bad_space_names_the_place(old, new, message):
-    Path("mine.yaml").write_text(shipped_spaces()["default"].read_text().replace(old, new))
+    Path("mine.yaml").write_text(shipped_spaces()["paper"].read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         load_space("mine.yaml")
 
@@ -61,6 +62,6 @@ def test_an_unknown_space_gets_a_suggestion():
 
 
 def test_a_start_that_this_effort_cannot_run_is_named(caplog):
-    space = load_space("default").changed(starts=[{"fine_tune_layers": "all", "stage2": "D"}])
+    space = load_space("paper").changed(starts=[{"fine_tune_layers": "all", "stage2": "D"}])
     _, params = Sampler(space, effort="quick", seed=0, classes=2).propose([])
     assert params["stage2"] == "D" and "without fine_tune_layers: all" in caplog.text

@@ -187,7 +187,9 @@ def test_glass_is_skipped_and_changes_nothing(backbones):
     tiles = TileValues.of_pixels(white, candidate.preprocessing)
     assert tiles.counts.tolist() == [1, 4]
     every_tile = network(normalise(white, candidate.preprocessing))
-    torch.testing.assert_close(network.run_in_parts(tiles.as_batch(), 2), every_tile)
+    torch.testing.assert_close(
+        network.run(network.run_tiles(tiles.as_batch(), 2), start=network.pooling_at), every_tile
+    )
 
 
 def test_parts_that_do_not_fit_are_refused(backbones):

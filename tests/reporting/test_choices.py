@@ -7,25 +7,8 @@ import pytest
 import pcsearch
 from pcsearch import Data, InputError
 from pcsearch.evaluation.calibration import calibrated, fit_temperature, fit_threshold
-from pcsearch.evaluation.resampling import Resampler
-from pcsearch.reporting.ensembles import unlike_leaders
 from pcsearch.study.trials import cheapest_for_their_f1
 from tests.helpers import TINY_SPACE, write_images
-
-
-def test_an_ensemble_takes_one_of_each_family_that_helps_and_that_fits():
-    rng, labels = np.random.default_rng(0), np.arange(400) % 2
-    noise = np.array([0.3, 0.31, 0.32, 0.33, 5])[:, None] * rng.normal(size=(5, 400))
-    second = (0.25 + 0.5 * labels + noise).clip(0, 1)
-    systems, kinds = np.stack([1 - second, second], -1), np.array([0, 0, 1, 2, 3])
-    resampler = Resampler(labels, np.arange(400), 2, None)
-
-    def members(room):
-        shares = unlike_leaders(resampler, np.ones((1, 400)), systems, kinds, np.array(room))
-        return kinds[shares[0] > 0].tolist()
-
-    assert members([0] * 5) == [0, 1, 2]
-    assert len(members([0.4] * 5)) == 2
 
 
 def test_calibration_undoes_overconfidence_and_is_not_fooled_by_a_few_right_answers():
@@ -64,7 +47,7 @@ def wide(tmp_path_factory, images, backbones, weights):
 def test_a_wide_search_starts_where_told_tries_each_network_and_never_enlarges(wide):
     trials = [trial for trial in wide.trials() if trial.searched]
     assert str(trials[0].candidate.network) == "vit:2+pyramid+logistic"
-    assert len({trial.stored.params["network"] for trial in trials[1:4]}) == 3
+    assert len({trial.candidate.network.stages() for trial in trials[1:12]}) == 11
     assert {trial.candidate.preprocessing.tiles for trial in trials} == {1}
 
 

@@ -124,7 +124,7 @@ def test_nested_searches_never_see_their_fold_and_resume(images, space, weights,
         return pcsearch.run(Data(path=images, folds=2), trials=2, **where, **options)
 
     def stop(progress):
-        if len(trained_on) == 11:
+        if len(trained_on) == 12:
             raise KeyboardInterrupt
 
     study = run()
@@ -132,8 +132,9 @@ def test_nested_searches_never_see_their_fold_and_resume(images, space, weights,
         run(nested=True, on_progress=stop)
     assert pcsearch.estimate(study).nested is None
     nested = pcsearch.estimate(run(nested=True)).nested
-    assert nested.low < nested.f1 <= nested.high and len(trained_on) == 14
-    for fold, fits in enumerate((trained_on[4:9], trained_on[9:])):
+    assert nested.low < nested.f1 <= nested.high and len(trained_on) == 16
+    # Two folds of two trials, and then both members of their blend.
+    for fold, fits in enumerate((trained_on[4:10], trained_on[10:])):
         scored = set(np.array(study.images.names)[study.images.folds == fold])
         assert not scored & set().union(*fits)
     assert pcsearch.open_study().key == study.key

@@ -46,7 +46,7 @@ def test_a_study_holds_distinct_trials_and_whole_baselines(study):
     assert pairs == set(itertools.product("DMT", repeat=2))
     baselines = [trial for trial in trials if trial.baseline]
     assert [len(trial.scores) for trial in baselines] == [5, 5, 5]
-    assert baselines[0].number == 10
+    assert baselines[0].number == 22
 
 
 def test_stored_probabilities_give_the_stored_scores(study):

@@ -10,12 +10,12 @@ from pcsearch.config.documents import Value
 from pcsearch.config.family import Network
 from pcsearch.config.layers import Layer
 from pcsearch.config.preprocessing import Preprocessing
-from pcsearch.config.recipe import LogisticSolver
+from pcsearch.config.recipe import LinearSolver, LogisticSolver, RidgeSolver
 from pcsearch.config.stages import Dropout, Stage
 
 STAGES = 4
 Cut = Annotated[int, Field(ge=1, le=STAGES)]
-Pooling = Literal["average", "moments", "pyramid"]
+Pooling = Literal["average", "moments", "late", "pyramid"]
 TilePooling = Literal["mean", "attention"]
 LogisticC = Annotated[float, Field(gt=0)]
 Arguments = dict[str, bool | int | float | str | tuple[int, ...] | None]
@@ -50,8 +50,8 @@ class Timm(Value):
 class Backbone(Network):
     """A timm model up to stage `cut`, then an M or T stage on `top` or else its pooled features.
 
-    With `logistic_c`, the head is a logistic regression with that inverse penalty, and needs no
-    `training` section.
+    With `logistic_c` the head is a logistic regression with that inverse penalty, and with `ridge`
+    a ridge regression. Neither needs a `training` section.
     """
 
     kind: Literal["backbone"] = "backbone"
@@ -62,13 +62,16 @@ class Backbone(Network):
     tile_pooling: TilePooling = "mean"
     dropout: Dropout = 0.0
     logistic_c: LogisticC | None = None
+    ridge: RidgeSolver | None = None
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.top and (self.top.block == "D" or self.pooling != "average"):
             raise ValueError("`top` cannot be a D stage, and takes `pooling: average`")
-        if self.logistic_c and (self.top or self.tile_pooling == "attention"):
-            raise ValueError("`logistic_c` trains nothing else: drop `top` and attention")
+        if self.logistic_c and self.ridge:
+            raise ValueError("a head has either `logistic_c` or `ridge`")
+        if self.solver and (self.top or self.tile_pooling == "attention"):
+            raise ValueError("a linear head trains nothing else: drop `top` and attention")
         return self
 
     def layers(self, preprocessing: Preprocessing, classes: int) -> list[Layer]:
@@ -77,14 +80,14 @@ class Backbone(Network):
         return backbone_layers(self, size=preprocessing.size, classes=classes)
 
     @property
-    def solver(self) -> LogisticSolver | None:
-        return LogisticSolver(self.logistic_c) if self.logistic_c else None
+    def solver(self) -> LinearSolver | None:
+        return LogisticSolver(self.logistic_c) if self.logistic_c else self.ridge
 
     def check(self, candidate: Candidate) -> None:
         endless_views = candidate.augmentation and not candidate.augmentation.views
-        if self.logistic_c and (candidate.training or endless_views):
-            raise ValueError("`logistic_c` takes `training: null`, and a number of `views`")
-        if not self.logistic_c and candidate.training is None:
+        if self.solver and (candidate.training or endless_views):
+            raise ValueError("a linear head takes `training: null`, and a number of `views`")
+        if not self.solver and candidate.training is None:
             raise ValueError("a neural network needs a `training` section")
         if self.top and candidate.preprocessing.tiles > 1:
             raise ValueError("`tiles` needs a backbone with no `top`")
@@ -93,14 +96,18 @@ class Backbone(Network):
         return str(self.model), self.top.block if self.top else "none"
 
     @property
-    def lineage(self) -> str:
-        return self.model.name
+    def frozen_body(self) -> tuple[Timm, int] | None:
+        return (self.model, self.cut) if self.solver else None
 
     def methods(self) -> list[str]:
         sentences = [f"Its backbone was timm's {self.model.architecture}, up to stage {self.cut}."]
         if self.logistic_c:
             sentences.append(
                 f"A logistic regression (C = {self.logistic_c:.2g}) read its frozen features."
+            )
+        if self.ridge:
+            sentences.append(
+                f"A ridge regression (penalty {self.ridge.penalty:.2g}) read its frozen features."
             )
         return sentences
 
@@ -113,4 +120,6 @@ class Backbone(Network):
             name += "+attention"
         if self.logistic_c:
             name += "+logistic"
+        if self.ridge:
+            name += "+ridge"
         return name

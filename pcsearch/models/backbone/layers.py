@@ -29,9 +29,8 @@ def backbone_layers(network: Backbone, *, size: int, classes: int) -> list[Layer
 
     # The summaries hold each stage's means and then its deviations.
     widths = [stage.shape[0] for stage in stages]
-    start, stop = 0, 2 * sum(widths)
-    if network.pooling != "pyramid":
-        start = 2 * sum(widths[:-1])
+    first_stage = {"pyramid": 0, "late": -2, "moments": -1, "average": -1}[network.pooling]
+    start, stop = 2 * sum(widths[:first_stage]), 2 * sum(widths)
     if network.pooling == "average":
         stop -= widths[-1]
     width = stop - start
@@ -46,7 +45,7 @@ def backbone_layers(network: Backbone, *, size: int, classes: int) -> list[Layer
     )
     if network.tile_pooling == "attention":
         pool = replace(pool, make=AttentionPool, weightless=False, cost=None)
-    if network.logistic_c:
+    if network.solver:
         cost = Cost(2 * width * classes, (classes,), (width + 1) * classes)
         return [*body, pool, Layer("head", Logits, (width, classes), head=True, cost=cost)]
     head = (width, HEAD_WIDTH, network.dropout, classes)

@@ -1,7 +1,7 @@
 """The backbones' keys in a search space."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -9,6 +9,7 @@ from pcsearch.config.dimensions import Choices, Dimensions, numbers
 from pcsearch.config.documents import Value
 from pcsearch.config.family import Design, FamilySpace, Pick
 from pcsearch.config.preprocessing import MAX_SIDE, ImageSize, Tiles
+from pcsearch.config.recipe import RidgeSolver
 from pcsearch.config.space import AugmentationName, Budget, Head
 from pcsearch.config.stages import Stage
 from pcsearch.models.backbone.catalogue import describe
@@ -24,6 +25,7 @@ from pcsearch.models.backbone.config import (
 from pcsearch.models.hub import is_folder
 
 Penalties: Any = numbers(LogisticC)
+RidgePenalties: Any = numbers(Annotated[float, Field(ge=1e-3)])
 _MOST_ENLARGEMENT = 1.2
 
 
@@ -40,6 +42,7 @@ class BackboneChoices(Value):
     head: Choices[Head] = Field(default=["logistic"])
     pooling: Choices[Pooling] = Field(default=["pyramid"])
     logistic_c: Penalties = Field(default=[1.0])
+    ridge_penalty: RidgePenalties = Field(default=[0.6])
     size: Choices[ImageSize | Literal["own"]] = Field(default=["own"])
     tiles: Choices[Tiles] = Field(default=[1])
     tile_pooling: Choices[TilePooling] = Field(default=["mean"])
@@ -62,6 +65,7 @@ class BackboneSpace(FamilySpace):
             "head": [head for head in choices.head if head not in skipped] or choices.head,
             "pooling": choices.pooling,
             "logistic_c": choices.logistic_c,
+            "ridge_penalty": choices.ridge_penalty,
             "size": choices.size,
             "tiles": choices.tiles,
             "tile_pooling": choices.tile_pooling,
@@ -87,6 +91,8 @@ class BackboneSpace(FamilySpace):
             parts["tile_pooling"] = value("tile_pooling")
         if head == "logistic":
             parts["logistic_c"] = value("logistic_c")
+        elif head == "ridge":
+            parts["ridge"] = RidgeSolver(penalty=value("ridge_penalty"))
         else:
             parts["dropout"] = value("dropout")
         return Design(Backbone(**parts), preprocessing, prefix="backbone_")

@@ -74,7 +74,7 @@ class HybridSpace(FamilySpace):
 
     def openings(self) -> list[Params]:
         pairs = itertools.product(self.stage2.block, self.stage3.block)
-        return [{"stage2": second, "stage3": third} for second, third in pairs]
+        return [{"network": "hybrid", "stage2": second, "stage3": third} for second, third in pairs]
 
     def read_from(self, folder: Path) -> tuple[Self, dict[str, str]]:
         for block in {*self.stage2.block, *self.stage3.block} - set(BUILT_IN):

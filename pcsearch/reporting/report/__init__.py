@@ -129,7 +129,7 @@ def _side_by_side(
         column = {"One fixed answer": percent(study.settings.no_skill_f1)}
         if estimated:
             interval = f"{percent(estimated.low)} to {percent(estimated.high)}"
-            column["Winner, corrected"] = f"{percent(estimated.corrected['f1'])} ({interval})"
+            column["Recommended, corrected"] = f"{percent(estimated.corrected['f1'])} ({interval})"
         rows = leaderboard.paper_rows(study, its_trials)
         every_row += rows
         for row in rows:

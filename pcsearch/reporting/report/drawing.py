@@ -57,7 +57,14 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
                 count_of(counted, noun) if counted else "BatchNorm",
                 "×".join(map(str, shape)),
                 sum(costs[at].parameters for at in positions),
-                50 + 14 * math.log2(shape[-1] if len(shape) > 1 else 1),
+                50 + 14 * math.log2(_side(shape)),
             )
         )
     return boxes
+
+
+def _side(shape: tuple[int, ...]) -> float:
+    """Of a map, of a transformer's tokens as a square, or of a vector."""
+    if len(shape) == 2:
+        return math.sqrt(shape[0])
+    return shape[-1] if len(shape) == 3 else 1

@@ -6,8 +6,10 @@ from typing import Any
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.dimensions import Range
 from pcsearch.errors import count_of, listing
+from pcsearch.evaluation.blending import SEARCH_SHARE
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.reporting.leaderboard import state_counts
+from pcsearch.study.recommending import Choice, Recommender
 from pcsearch.study.rescoring import RescoredStudy
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, winner
@@ -22,7 +24,8 @@ def methods(study: Study, trials: Sequence[Trial]) -> str:
         *_baselines(trials),
     ]
     if best:
-        sentences += _winner(best, study)
+        sentences += _winner(best)
+        sentences += _recommended(Recommender(study, trials).choice())
     sentences.append(f"The seed was {settings.seed}.")
     if devices:
         sentences.append(f"Training ran on {'; '.join(devices)}.")
@@ -107,10 +110,27 @@ def _baselines(trials: Sequence[Trial]) -> Iterator[str]:
         )
 
 
-def _winner(best: Trial, study: Study) -> Iterator[str]:
+def _winner(best: Trial) -> Iterator[str]:
     yield f"The winner, {best.candidate.network}, has {best.parameters:,} parameters."
     yield from _recipe(best.candidate)
-    unit = "whole groups" if study.settings.has_patient_ids else "images, each with its copies"
+
+
+def _recommended(choice: Choice) -> Iterator[str]:
+    members = [
+        f"trial {trial.number} ({trial.candidate.network}, {share:.0%})"
+        for trial, share in zip(choice.trials, choice.shares, strict=True)
+    ]
+    yield f"The recommended model averages the probabilities of {', '.join(members)}."
+    if any(trial.anchor for trial in choice.trials):
+        yield (
+            f"At least {1 - SEARCH_SHARE:.0%} of it was reserved for candidates that were fixed "
+            "before the search, and the rest went to up to four that beat them by out-of-fold "
+            "Brier score."
+        )
+    else:
+        yield "Its members had the lowest out-of-fold Brier scores."
+    settings = choice.study.settings
+    unit = "whole groups" if settings.has_patient_ids else "images, each with its copies"
     yield (
         "Its expected score was estimated from the pooled out-of-fold predictions of the complete "
         f"trials by bootstrap bias correction (Tsamardinos et al. 2018), resampling {unit}. "

@@ -16,8 +16,8 @@ from pcsearch.errors import count_of
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.heat import heat_of, overlay
 from pcsearch.inference.predictor import Predictor
-from pcsearch.reporting.estimate import predictions_of
 from pcsearch.study.datasets import study_dataset
+from pcsearch.study.recommending import predictions_of
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, leaders_of
 from pcsearch.training.fitting import fit

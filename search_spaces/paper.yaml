@@ -1,0 +1,42 @@
+# The papers' family alone, I + D + stage2 + stage3, after Lauande et al. 2024: `--space paper`.
+# Copy this file, edit it, and pass it as `pcsearch run --space FILE`.
+#
+# A dimension is a list of choices, one fixed value, or a range:
+#   {low: 1, high: 5}    {low: 64, high: 384, step: 32}    {low: 1e-4, high: 1e-2, log: true}
+format_version: 2
+
+# D is DenseNet-201's own dense block with ImageNet weights, M is MBConv, T is Transformer.
+# Width and depth apply to M and T.
+stage2:
+  block: [D, M, T]
+  width: [32, 64, 96, 128, 192, 256, 384]
+  depth: {low: 1, high: 5}
+stage3:
+  block: [D, M, T]
+  width: [64, 128, 192, 256, 384, 512, 768]
+  depth: {low: 1, high: 2}
+  dense_layers: [2, 4, 8, 16, 24, 48]  # where D is cut; 48 is the whole block
+
+dropout: {low: 0.0, high: 0.6}
+learning_rate: {low: 1e-4, high: 1e-2, log: true}            # first phase: new layers only
+fine_tune_learning_rate: {low: 1e-5, high: 1e-3, log: true}  # second phase
+clahe: [false, true]
+augmentation: [none, flips, flips+rotation]
+
+# The training budget of each --effort.
+quick:
+  epochs: 4
+  fine_tune_epochs: 1
+  fine_tune_layers: [0, 1, 2, 4]  # how many of the last pre-trained layers; 0 skips the phase
+  batch_size: 16
+  schedule: cosine
+  views: 4        # augmented variants of an image, used in turn; null draws one each epoch
+  max_gflop: 4    # training arithmetic for one image, over all epochs; null for no bound
+full:
+  epochs: 30
+  fine_tune_epochs: 8
+  fine_tune_layers: [0, 2, 6, all]
+  batch_size: 32
+  schedule: cosine
+  views: null
+  max_gflop: null
