@@ -52,7 +52,7 @@ def gaps(extractor: Extractor, candidate: pcsearch.Candidate, dataset, folder: P
     served = pcsearch.load_model(folder).predict([dataset.images[row].path for row in scored])
     both = fitted.probabilities(scored), served.probabilities
     temperature = 1.0
-    if candidate.network.solver:
+    if candidate.is_solved:
         scores = score_all_folds(extractor, candidate, samples, dataset.splits)
         labels = np.concatenate([samples.labels[rows] for _, rows in dataset.splits])
         out_of_fold = np.concatenate([fold.probabilities for fold in scores])

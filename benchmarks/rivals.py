@@ -1,8 +1,8 @@
-"""The wide space beside a DINOv2 probe and AutoGluon, on the test sets. It resumes.
+"""The recommended model beside a DINOv2 probe and AutoGluon, on the test sets. It resumes.
 
     python -m benchmarks.rivals DATA SCRATCH [CONTENDER ...] [--autogluon PYTHON]
 
-DATA holds oral/ and colorectal/. Our time covers search, export and training, from a cold cache.
+DATA holds oral/ and colorectal/. Our time covers search and training, from a cold cache.
 A paper's baseline, by name, is trained once at its published recipe.
 """
 
@@ -21,12 +21,8 @@ from pcsearch import Data, check
 from pcsearch.files import write_csv
 
 TASKS = {"oral": {"magnification": "400x"}, "colorectal": {}}
-# The options of `run` and of `export`.
-OURS = {
-    "short": (["--trials", 1], []),
-    "timed": (["--timeout", 90], ["--ensemble"]),
-    "200-trials": ([], ["--ensemble"]),
-}
+# The options of `run`.
+OURS = {"short": ["--trials", 1], "timed": ["--timeout", 90], "200-trials": []}
 PRESETS = ["medium_quality", "high_quality"]
 
 
@@ -37,12 +33,7 @@ def ours(arguments, contender: str, task: str, seed: int) -> dict:
     data = Data(path=arguments.data / task / "search", where=TASKS[task]).arguments()
     steps = [["train", contender, *data]]
     if contender in OURS:
-        search, export = OURS[contender]
-        steps = [
-            ["run", *data, "--space", "wide", "--baselines", "none", "--seed", seed, *search],
-            ["export", *export],
-            ["train", "best.yaml", *data],
-        ]
+        steps = [["run", *data, "--baselines", "none", "--seed", seed, *OURS[contender]], ["train"]]
     seconds = sum(python("pcsearch", *step, folder=folder).seconds for step in steps)
     test = ("--data", arguments.data / task / "test", "--json")
     scores = python("pcsearch", "evaluate", "model", *test, folder=folder).json()

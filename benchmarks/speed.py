@@ -9,15 +9,28 @@ import argparse
 import json
 import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 
 from benchmarks import made_images
 from benchmarks.processes import Run, peak_gb_so_far, python
+from pcsearch import Data, check
+from pcsearch.files import write_csv
 
 HYBRIDS = ["I+D+D+M", "I+D+D+T", "I+D+T+T", "I+D+M+T", "I+D+T+M", "I+D+M+M"]
-PARTS = ["search", "recipe", "predict", "quality", "commands", "reading", "large", "pretrain"]
+PARTS = [
+    "search",
+    "recipe",
+    "predict",
+    "first",
+    "recommended",
+    "quality",
+    "commands",
+    "reading",
+    "large",
+    "pretrain",
+]
 
 
 class Benchmark:
@@ -94,6 +107,48 @@ class Benchmark:
             for who in ("plain", "ours")
         )
         print(f"predict, images a second: plain {plain:.1f}, ours {ours:.1f}, {ours / plain:.1f}×")
+
+    def first(self) -> None:
+        """The shortest way to a model, beside the probe. Each figure is the best of three."""
+        tables = {}
+        test = self.data / "oral/test"
+        for name, folder, where in (("97", self.oral[0], "400x"), ("243", test, None)):
+            found = check(Data(path=folder, where={"magnification": where} if where else {}))
+            rows = [(i.path, label) for i, label in zip(found.images, found.labels, strict=True)]
+            tables[name] = self.scratch / f"probe-{name}.csv"
+            write_csv(tables[name], [("image", "label"), *rows])
+        tables["1"] = self.scratch / "probe-1.csv"
+        write_csv(tables["1"], [("image", "label"), rows[0]])
+
+        cache, seconds = self.scratch / "first-cache", defaultdict(list)
+        for _ in range(3):
+            shutil.rmtree(cache, ignore_errors=True)
+            options = ("--trials", 1, "--baselines", "none", "--data", *self.oral)
+            runs = {
+                "run": self.new_study("first", *options, cache=cache)[0],
+                "train": self.pcsearch("train", "--study", "first", "--force", cache=cache),
+                "predict": self.pcsearch("predict", "model", test, "--force", cache=cache),
+                "probe, fitting": self.run("benchmarks.probe", tables["97"], tables["1"]),
+                "probe, and answering": self.run("benchmarks.probe", tables["97"], tables["243"]),
+            }
+            for name, run in runs.items():
+                seconds[name].append(run.seconds)
+        best = {name: min(times) for name, times in seconds.items()}
+        print(", ".join(f"{name} {time:.1f} s" for name, time in best.items()))
+        ours = best["run"] + best["train"]
+        print(f"To a model: {ours / best['probe, fitting']:.2f} of the probe's time")
+        ours += best["predict"]
+        print(f"To 243 answers: {ours / best['probe, and answering']:.2f} of the probe's time")
+
+    def recommended(self) -> None:
+        """Prediction beside the probe's. It needs the study that `search` made."""
+        self.pcsearch("train", "--study", "oral", "-o", "timed", "--force")
+        test = self.data / "oral/test"
+        probe, ours = (
+            self.run("benchmarks.predicting", who, "timed", test).json()["images_a_second"]
+            for who in ("probe", "ours")
+        )
+        print(f"Images a second: probe {probe:.1f}, ours {ours:.1f}; {probe / ours:.2f}× its time")
 
     def quality(self) -> None:
         """The only part that touches the test sets. It needs the study that `search` made."""

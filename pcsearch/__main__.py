@@ -1,3 +1,3 @@
-from pcsearch.cli import main
+from pcsearch.cli import program
 
-main()
+program()

@@ -16,12 +16,28 @@ stage3:
   width: [64, 128, 192, 256, 384, 512, 768]
   depth: {low: 1, high: 2}
   dense_layers: [2, 4, 8, 16, 24, 48]  # where D is cut; 48 is the whole block
+hybrid_head: ridge  # gives new stages a fair start; `dense` is as published
 
 dropout: {low: 0.0, high: 0.6}
 learning_rate: {low: 1e-4, high: 1e-2, log: true}            # first phase: new layers only
 fine_tune_learning_rate: {low: 1e-5, high: 1e-3, log: true}  # second phase
 clahe: [false, true]
-augmentation: [none, flips, flips+rotation]
+augmentation: [none, flips, flips+rotation+stain]
+class_weights: true
+
+# Tried first. They train no layer, so they take little more than the passes through DenseNet.
+starts:
+  - &first
+    stage2: D
+    stage3: D
+    stage3_dense_layers: 48
+    fine_tune_layers: 0
+    clahe: false
+    augmentation: none
+  - &steady {<<: *first, augmentation: flips+rotation+stain}
+  - {<<: *steady, stage3_dense_layers: 2}
+# The starts that always keep at least three quarters of the recommended model.
+anchors: [2, 3]
 
 # The training budget of each --effort.
 quick:
@@ -31,7 +47,8 @@ quick:
   batch_size: 16
   schedule: cosine
   views: 4        # augmented variants of an image, used in turn; null draws one each epoch
-  max_gflop: 4    # training arithmetic for one image, over all epochs; null for no bound
+  crop: 0.57      # a step trains on a random square of the map, of this share of its side
+  max_gflop: 2.5  # training arithmetic for one image, over all epochs; null for no bound
 full:
   epochs: 30
   fine_tune_epochs: 8

@@ -11,9 +11,9 @@ backbones:
     - vit_base_patch14_dinov2.lvd142m
   cut: [3, 4]
   head: [ridge, logistic, dense, M, T]
-  pooling: [average, moments, late, pyramid]
-  ridge_penalty: {low: 0.1, high: 3, log: true}
-  logistic_c: {low: 0.003, high: 1, log: true}
+  pooling: [average, moments, late, pyramid, token]
+  ridge_penalty: [0.1, 0.2, 0.35, 0.6, 1.0, 1.7, 3.0]
+  logistic_c: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0]
   size: 224
   tiles: [1, 2, 3]  # a side; left out where the images are too small for them
   tile_pooling: [mean, attention]
@@ -35,10 +35,11 @@ starts:
     backbone_augmentation: none
     class_weights: true
   - &steady {<<: *first, backbone_augmentation: flips+rotation+stain}
+  - {<<: *steady, pooling: token}
   - {<<: *steady, network: convnext_tiny.fb_in22k}
   - {<<: *first, network: vit_base_patch14_dinov2.lvd142m}
 # The starts that always keep at least three quarters of the recommended model.
-anchors: [2]
+anchors: [2, 3]
 
 # D is DenseNet-201's own dense block with ImageNet weights, M is MBConv, T is Transformer.
 # Width and depth apply to M and T.
@@ -51,6 +52,7 @@ stage3:
   width: [64, 128, 192, 256, 384, 512, 768]
   depth: {low: 1, high: 2}
   dense_layers: [2, 4, 8, 16, 24, 48]  # where D is cut; 48 is the whole block
+hybrid_head: ridge  # gives new stages a fair start; `dense` is as published
 
 dropout: {low: 0.0, high: 0.6}
 learning_rate: {low: 1e-4, high: 1e-2, log: true}            # first phase: new layers only
@@ -66,7 +68,8 @@ quick:
   batch_size: 16
   schedule: cosine
   views: 4        # augmented variants of an image, used in turn; null draws one each epoch
-  max_gflop: 4    # training arithmetic for one image, over all epochs; null for no bound
+  crop: 0.57      # a step trains on a random square of the map, of this share of its side
+  max_gflop: 2.5  # training arithmetic for one image, over all epochs; null for no bound
   max_predict_gflop: 120
   skip_heads: [M, T]  # four epochs do not train them, and they need passes of their own
 full:

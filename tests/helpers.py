@@ -10,7 +10,7 @@ from PIL import Image
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.preprocessing import Preprocessing
-from pcsearch.config.recipe import Phase, Recipe
+from pcsearch.config.recipe import Phase, Recipe, RidgeSolver
 from pcsearch.config.stages import Stage
 from pcsearch.data.samples import ImageArray
 from pcsearch.models.backbone import Backbone
@@ -80,6 +80,14 @@ def small(second="D", third="M", *, epochs=2, rate=3e-3, unfreeze=0, **fields):
         preprocessing=Preprocessing(size=SIZE),
         training=Recipe(phases=phases, batch_size=8),
     ).changed(**fields)
+
+
+def fair(hybrid, *, crop=1.0):
+    """With the start that searched hybrids get."""
+    return hybrid.changed(
+        network=hybrid.network.changed(ridge=RidgeSolver()),
+        training=hybrid.training.changed(crop=crop),
+    )
 
 
 def first_fold(extractor, candidate, dataset):

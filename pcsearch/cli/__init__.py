@@ -1,5 +1,6 @@
 """The `pcsearch` command. Each command imports what it needs, so that --help is instant."""
 
+import gc
 import io
 import logging
 import sys
@@ -9,6 +10,8 @@ import typer
 from pcsearch.cli import configs, data, models, options, search, studies, upkeep
 from pcsearch.cli.output import MessageHandler, say
 from pcsearch.errors import InputError
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="Search for the best network for a small set of labelled histopathology images. "
@@ -54,3 +57,14 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         say(f"Error: {error}. Check the path, its permissions and the free space.", style="red")
         sys.exit(1)
+
+
+def program() -> None:
+    """`main`, in a process of its own."""
+    # Importing torch makes a million objects that live to the end. Searching them for garbage, on
+    # the way and again at exit, would take a third of a short command's time.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    try:
+        main()
+    finally:
+        gc.freeze()

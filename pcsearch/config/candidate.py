@@ -13,6 +13,7 @@ from pcsearch.config.task import Task
 from pcsearch.errors import choices_hint
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+_PIXELS_A_PLACE = 32
 
 
 class Ensemble(Network):
@@ -99,11 +100,20 @@ class Candidate(Document):
     @model_validator(mode="after")
     def _suits_its_network(self) -> Self:
         self.network.check(self)
+        if self.training and self.training.crop < 1 and not self.network.takes_crops:
+            raise ValueError("`crop` is for hybrids of D, M and T stages")
+        if self.is_solved and self.augmentation and not self.augmentation.views:
+            raise ValueError("with `training: null`, augmentation needs a number of `views`")
         return self
 
     @property
     def is_ensemble(self) -> bool:
         return isinstance(self.network, Ensemble)
+
+    @property
+    def is_solved(self) -> bool:
+        """Whether a solver fits its head, and nothing else is trained."""
+        return self.training is None and self.network.solver is not None
 
     @property
     def members(self) -> tuple["Candidate", ...]:
@@ -119,6 +129,14 @@ class Candidate(Document):
         if isinstance(self.network, Ensemble) and self.network.shares:
             shares = list(self.network.shares)
         return [share / sum(shares) for share in shares]
+
+    @property
+    def crop(self) -> float:
+        """The recipe's, rounded to whole places of a hybrid's last map, and at least two."""
+        if self.training is None or self.training.crop == 1:
+            return 1.0
+        places = self.preprocessing.size // _PIXELS_A_PLACE
+        return max(2, round(places * self.training.crop)) / places
 
     @property
     def scored_flips(self) -> int:

@@ -38,8 +38,13 @@ class Network(Value):
 
     @property
     def solver(self) -> Solver | None:
-        """How its head is fitted, if not by the candidate's `training`."""
+        """What fits its head: alone, or before and after a candidate's `training`."""
         return None
+
+    @property
+    def takes_crops(self) -> bool:
+        """Whether it can train on a part of a map."""
+        return False
 
     @property
     def has_gradients(self) -> bool:
@@ -60,7 +65,7 @@ class Network(Value):
 
     @property
     def frozen_body(self) -> Hashable | None:
-        """Equal for networks that differ only in a solved head, and so can share one pass."""
+        """Equal for networks that, left frozen, differ only in a head and can share one pass."""
         return None
 
     def methods(self) -> list[str]:
@@ -77,11 +82,15 @@ class Network(Value):
 
 @dataclass(frozen=True)
 class Design:
-    """A family's part of a candidate. `prefix` marks its own CLAHE and augmentation dimensions."""
+    """A family's part of a candidate. `prefix` marks its own CLAHE and augmentation dimensions.
+
+    Unless it `trains`, the network's solver is all that fits it.
+    """
 
     network: Network
     preprocessing: Preprocessing
     prefix: str = ""
+    trains: bool = True
 
 
 class FamilySpace(Value):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.config.family import Pick
+from pcsearch.config.family import Network, Pick
 from pcsearch.config.preprocessing import Augmentation, Clahe
 from pcsearch.config.recipe import Effort, Phase, Recipe
 from pcsearch.config.space import ROTATION, Space
@@ -31,10 +31,10 @@ class CandidateBuilder:
         name = value("network")
         family = self._space.family_of(name)
         design = family.design(name, value, size=self._space.image_size, weights=self._weights)
-        solved = design.network.solver is not None
+        solved = not design.trains
         return Candidate(
             network=design.network,
-            training=None if solved else self._recipe(value),
+            training=None if solved else self._recipe(value, design.network),
             augmentation=self._augmentation(value(f"{design.prefix}augmentation"), solved=solved),
             preprocessing=design.preprocessing.changed(
                 clahe=Clahe() if value(f"{design.prefix}clahe") else None,
@@ -45,7 +45,7 @@ class CandidateBuilder:
             seed=self._seed,
         )
 
-    def _recipe(self, value: Pick) -> Recipe:
+    def _recipe(self, value: Pick, network: Network) -> Recipe:
         budget = self._budget
         phases = [Phase(epochs=budget.epochs, learning_rate=value("learning_rate"))]
         if unfreeze := value("fine_tune_layers"):
@@ -53,7 +53,12 @@ class CandidateBuilder:
             phases.append(
                 Phase(epochs=budget.fine_tune_epochs, learning_rate=rate, unfreeze=unfreeze)
             )
-        return Recipe(phases=tuple(phases), batch_size=budget.batch_size, schedule=budget.schedule)
+        return Recipe(
+            phases=tuple(phases),
+            batch_size=budget.batch_size,
+            schedule=budget.schedule,
+            crop=budget.crop if network.takes_crops else 1.0,
+        )
 
     def _augmentation(self, name: str, *, solved: bool) -> Augmentation | None:
         if name == "none":

@@ -11,6 +11,7 @@ LearningRate = Annotated[float, Field(gt=0)]
 Epochs = Annotated[int, Field(ge=1, le=10_000)]
 BatchSize = Annotated[int, Field(ge=2, le=4096)]
 Unfreeze = Annotated[int, Field(ge=0)] | Literal["all"]
+Crop = Annotated[float, Field(ge=0.25, le=1)]
 Schedule = Literal["constant", "cosine"]
 Effort = Literal["quick", "full"]
 
@@ -24,9 +25,12 @@ class Phase(Value):
 
 
 class Recipe(Value):
+    """With `crop`, a step sees a random square of each map, of that share of its side."""
+
     phases: tuple[Phase, ...] = Field(min_length=1)
     batch_size: BatchSize
     schedule: Schedule = "constant"
+    crop: Crop = 1.0
     validation_fraction: float = Field(default=0.0, ge=0, le=0.5)
     patience: Epochs | None = None
 

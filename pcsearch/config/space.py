@@ -16,7 +16,7 @@ from pcsearch.config.dimensions import Choices, Dimensions, Params, Range, holds
 from pcsearch.config.documents import Document, Value
 from pcsearch.config.family import FamilySpace, family_spaces
 from pcsearch.config.preprocessing import ImageSize, Views
-from pcsearch.config.recipe import BatchSize, Effort, Epochs, LearningRate, Schedule, Unfreeze
+from pcsearch.config.recipe import BatchSize, Crop, Effort, Epochs, LearningRate, Schedule, Unfreeze
 from pcsearch.config.stages import Dropout
 from pcsearch.errors import InputError, choices_hint
 
@@ -41,6 +41,7 @@ class Budget(Value):
     batch_size: BatchSize
     schedule: Schedule
     views: Views
+    crop: Crop = 1.0
     max_gflop: Annotated[float, Field(gt=0)] | None
     max_predict_gflop: Annotated[float, Field(gt=0)] | None = None
     skip_heads: list[Head] = Field(default_factory=list)

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import log_softmax
 
 from pcsearch.config.candidate import Decision
 from pcsearch.errors import InputError
@@ -51,4 +50,5 @@ def fit_threshold(
 
 
 def _log_calibrated(probabilities: np.ndarray, temperature: float) -> np.ndarray:
-    return log_softmax(np.log(probabilities.astype(np.float64).clip(1e-30)) / temperature, axis=1)
+    scores = np.log(probabilities.astype(np.float64).clip(1e-30)) / temperature
+    return scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)

@@ -35,7 +35,8 @@ class Corrected:
         return float(self.resampler.f1(self.answers).mean())
 
     def interval(self) -> Interval:
-        return self.resampler.interval(self.f1(), self.resampled_f1(self.resampler.draw(seed=2)))
+        resampled = self.resampled_f1(self.resampler.draw(seed=2))
+        return self.resampler.out_of_fold_interval(self.f1(), resampled)
 
     def resampled_f1(self, weights: np.ndarray) -> np.ndarray:
         return self.resampler.f1(np.resize(self.answers, weights.shape), weights)

@@ -50,7 +50,7 @@ def _heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
             hook.remove()
     heat = image.new_zeros(image.shape[2:])
     for marker, features, gradient in zip(markers, maps, gradients, strict=True):
-        features = features.detach()
+        features, gradient = marker.as_map(features.detach()), marker.as_map(gradient)
         if marker.relative:
             features = _without_spikes(features - features.mean((0, 2, 3), keepdim=True))
         evidence = _mosaic((gradient.sum((2, 3), keepdim=True) * features).sum(1))

@@ -1,5 +1,8 @@
 """The M and T blocks of Lauande et al. 2024, after CoAtNet."""
 
+import math
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,6 +12,7 @@ from pcsearch.config.stages import MakeBlock, Stage, added_stage
 
 HEADS = 8
 HEAD_WIDTH = 32
+_QUIET = 0.1  # of its usual size, for a branch that starts near the identity
 
 
 class Pointwise(nn.Conv2d):
@@ -79,6 +83,9 @@ class MBConv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self.shortcut(x) + self.body(x)
 
+    def branch_ends(self) -> list[nn.Module]:
+        return [self.body[-1]]
+
 
 class RelativeAttention(nn.Module):
     def __init__(self, inputs: int, outputs: int, side: int) -> None:
@@ -88,17 +95,20 @@ class RelativeAttention(nn.Module):
         self.offsets = nn.Parameter(torch.zeros(HEADS, 2 * side - 1, 2 * side - 1))
         self.project = nn.Linear(HEADS * HEAD_WIDTH, outputs)
 
-    def position_bias(self) -> Tensor:
+    def position_bias(self, side: int) -> Tensor:
+        """For a map of this side, which in a crop is less than the usual one."""
+        near = slice(self.side - side, self.side + side - 1)
         # Sliding windows, because the gradient of an index lookup is summed in no fixed order.
-        windows = self.offsets.unfold(1, self.side, 1).unfold(2, self.side, 1)
-        return windows.flip(3, 4).reshape(HEADS, self.side**2, self.side**2)
+        windows = self.offsets[:, near, near].unfold(1, side, 1).unfold(2, side, 1)
+        return windows.flip(3, 4).reshape(HEADS, side**2, side**2)
 
     def forward(self, tokens: Tensor) -> Tensor:
         heads = self.qkv(tokens).unflatten(2, (3, HEADS, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
         query, key, value = heads.contiguous().unbind()
         # Written out: with a trained bias, the fused kernel is twice as slow on a CPU.
         scores = (query * HEAD_WIDTH**-0.5) @ key.mT
-        attended = (scores + self.position_bias().to(scores.dtype)).softmax(-1) @ value
+        bias = self.position_bias(math.isqrt(tokens.shape[1]))
+        attended = (scores + bias.to(scores.dtype)).softmax(-1) @ value
         return self.project(attended.transpose(1, 2).flatten(2))
 
 
@@ -123,12 +133,31 @@ class Transformer(nn.Module):
         tokens = tokens + self.feed_forward(tokens)
         return tokens.unflatten(1, grid.shape[1:3]).permute(0, 3, 1, 2)
 
+    def branch_ends(self) -> list[nn.Module]:
+        return [self.attend.get_submodule("1.project"), self.feed_forward[-1]]
 
-def new_stage(name: str, stage: Stage, inputs: int, *, side: int) -> list[Layer]:
+
+@torch.no_grad()
+def near_identity(make: type[MBConv | Transformer], *arguments: Any) -> nn.Module:
+    """A block that at first hands on its input, so that what ImageNet taught is not scrambled."""
+    block = make(*arguments)
+    for end in block.branch_ends():
+        end.get_parameter("weight").mul_(_QUIET)
+        end.get_parameter("bias").zero_()
+    for weight in block.shortcut.parameters():
+        nn.init.orthogonal_(weight)
+    return block
+
+
+def new_stage(
+    name: str, stage: Stage, inputs: int, *, side: int, start_near_identity: bool = False
+) -> list[Layer]:
     """Its first block halves the map to `side`, and changes its width."""
     built_in: dict[str, MakeBlock] = {"M": MBConv, "T": Transformer}
     make = built_in.get(stage.block) or added_stage(stage.block)
     layers = [Layer(f"{name}_1", make, (inputs, stage.width, True, side))]
     for number in range(2, stage.depth + 1):
         layers.append(Layer(f"{name}_{number}", make, (stage.width, stage.width, False, side)))
+    if start_near_identity and stage.block in built_in:
+        return [Layer(one.name, near_identity, (make, *one.arguments)) for one in layers]
     return layers

@@ -26,11 +26,15 @@ def training_gflop(candidate: Candidate, classes: int) -> float:
         return 0.0
     layers = network_layers(candidate, classes)
     flops = _flops_of_an_image(layers, candidate)
-    total = 0
+    total = 0.0
     for phase in candidate.training.phases:
         trained = trained_blocks(layers, phase.unfreeze)
         # Forward and the input's gradient everywhere; the weights' gradient where they train.
         total += phase.epochs * (2 * sum(flops[min(trained) :]) + sum(flops[at] for at in trained))
+    total *= candidate.crop**2
+    if candidate.network.solver:
+        # The head is solved on crops at the start, and on whole maps at the end.
+        total += (candidate.crop**2 + 1) * sum(flops[min(trained) :])
     return total / 1e9
 
 

@@ -27,6 +27,21 @@ class GlobalPool(nn.Module):
         return average_pool(self.map(x), torch.float32)
 
 
+class Summary(nn.Module):
+    """Each channel's mean over a map, and then each channel's deviation."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.map = FeatureMap(relative=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        features = self.map(x.float())
+        mean = features.mean((2, 3), keepdim=True)
+        # Marked too, since a deviation's gradient averages to nothing over the features.
+        variance = self.map((features - mean).square()).mean((2, 3))
+        return torch.cat([mean.flatten(1), (variance + 1e-8).sqrt()], 1)
+
+
 class MeanPool(nn.Module):
     """Joins its inputs, keeps the channels from `start` to `stop`, and averages each bag."""
 

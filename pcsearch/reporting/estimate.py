@@ -212,4 +212,4 @@ def _nested(study: Study, trials: int, resampler: Resampler, weights: np.ndarray
             return None
         answers[study.images.folds == fold] = np.argmax(outcome["probabilities"], -1)
     f1 = float(resampler.f1(answers))
-    return Nested(f1, *resampler.interval(f1, resampler.f1(answers, weights)))
+    return Nested(f1, *resampler.out_of_fold_interval(f1, resampler.f1(answers, weights)))

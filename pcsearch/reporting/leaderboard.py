@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from rich.console import RenderableType
@@ -11,6 +11,7 @@ from rich.text import Text
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.reporting.estimate import Estimate, estimate
+from pcsearch.reporting.stages import compare_stages
 from pcsearch.reporting.tables import (
     NO_PATIENT_IDS,
     Grid,
@@ -39,6 +40,7 @@ def summary(study: Study) -> dict[str, Any]:
     settings, trials = study.settings, study.trials()
     best = winner(trials)
     estimated = estimate(study, trials)
+    stages = compare_stages(study, trials)
     return {
         "study": study.name,
         "data": settings.description,
@@ -52,6 +54,7 @@ def summary(study: Study) -> dict[str, Any]:
         "best": best.number if best else None,
         "estimate": estimated.summary() if estimated else None,
         "recommended": estimated.recommended_summary() if estimated else None,
+        "stages": asdict(stages) if stages else None,
         "test": unlocked_scores(study),
         "trials": [_trial_summary(study, trial) for trial in trials],
     }
@@ -77,6 +80,8 @@ def leaderboard(study: Study, *, top: int = 10) -> Iterator[RenderableType]:
     if any(trial.baseline and trial.complete for trial in trials):
         yield "\nThe papers' systems on the same folds"
         yield from _papers_table(study, trials).for_terminal()
+    if stages := compare_stages(study, trials):
+        yield from ("", *stages.pairs_grid().for_terminal(), *stages.sentences())
     yield from failures(trials)
     if estimated := estimate(study, trials):
         if estimated.differences:

@@ -23,7 +23,7 @@ def rivals_of(trial: Trial, trials: Sequence[Trial], objective: str) -> list[lis
         other.scores.fold_f1
         for other in trials
         if other.searched and other.complete and other.skilled
-        if other.candidate.network.solver is None
+        if not other.candidate.is_solved
         if objective == "f1" or other.inference_gflop <= trial.inference_gflop
     ]
 

@@ -33,6 +33,7 @@ COST_WEIGHT = 1.0
 _REMEMBERED = 200
 _BEST_REMEMBERED = 25
 _TPE_ATTEMPTS = 8
+_ATTEMPTS_NEARBY = 40
 _RANDOM_ATTEMPTS = 1000
 Draw = tuple[optuna.Trial, Params]  # where values are drawn from, and those that are given
 logger = logging.getLogger("pcsearch")
@@ -43,7 +44,7 @@ class Sampler:
     """First the `inherited` points, then a blind start that looks at no score, then TPE.
 
     TPE soon settles on one kind of network. So every second trial after the blind start goes to
-    the next kind in turn, until each has had its share.
+    the next kind in turn, until each has had its share. Those trials are blind too.
     """
 
     space: Space
@@ -73,16 +74,17 @@ class Sampler:
         )
 
     def is_blind(self, position: int) -> bool:
-        return 0 <= position - len(self.inherited) < self._blind_trials
+        return self._turn(position) is not None
 
-    def _kind_in_turn(self, position: int) -> Params | None:
-        """The kind that this position after the blind start is kept for, if any."""
-        rounds, is_left_to_tpe = divmod(position - len(self.inherited) - self._blind_trials, 2)
+    def _turn(self, position: int) -> int | None:
+        """Its number among the starts and the kinds in turn. None if it is inherited or TPE's."""
+        position -= len(self.inherited)
+        if position < self._blind_trials:
+            return position if position >= 0 else None
+        rounds, is_left_to_tpe = divmod(position - self._blind_trials, 2)
         turn = self._blind_trials + rounds
         turns = len(self.space.starts) + TRIALS_OF_EACH_KIND * len(self.space.kinds())
-        if is_left_to_tpe or turn >= turns:
-            return None
-        return self.space.opening(turn)
+        return None if is_left_to_tpe or turn >= turns else turn
 
     def is_anchor(self, position: int, params: Params) -> bool:
         number = position - len(self.inherited) + 1
@@ -137,17 +139,17 @@ class Sampler:
         study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
         if position < len(self.inherited):
             yield study.ask(), self.inherited[position]
-        elif self.is_blind(position):
-            fixed = self.space.opening(position - len(self.inherited))
+        elif (turn := self._turn(position)) is not None:
+            fixed = self.space.opening(turn)
             attempts = _TPE_ATTEMPTS if fixed in self.space.starts else _RANDOM_ATTEMPTS
             yield from ((study.ask(), fixed) for _ in range(attempts))
         else:
-            if (kind := self._kind_in_turn(position)) is not None:
-                yield from ((study.ask(), kind) for _ in range(_RANDOM_ATTEMPTS))
-            yield from self._guided_draws(searched, seed)
+            yield from self._guided_draws(searched, seed, study)
         yield from ((study.ask(), {}) for _ in range(_RANDOM_ATTEMPTS))
 
-    def _guided_draws(self, searched: Sequence[Trial], seed: int) -> Iterator[Draw]:
+    def _guided_draws(
+        self, searched: Sequence[Trial], seed: int, at_random: optuna.Study
+    ) -> Iterator[Draw]:
         price = _price(searched)
         # A bounded history keeps a proposal's cost flat. TPE gives old trials little weight anyway.
         best = set(ranked(searched)[:_BEST_REMEMBERED])
@@ -165,6 +167,10 @@ class Sampler:
         for _ in range(_TPE_ATTEMPTS):
             trial = study.ask()
             yield trial, {}
+            if any(trial.params == other.stored.params for other in searched):
+                # Asked again, TPE would mostly repeat itself. Its choice of network still stands.
+                network = {key: value for key, value in trial.params.items() if key == "network"}
+                yield from ((at_random.ask(), network) for _ in range(_ATTEMPTS_NEARBY))
             # Refused: count it among the worst, so that the next draw moves away.
             study.tell(trial, state=TrialState.PRUNED)
 

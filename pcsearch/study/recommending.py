@@ -147,7 +147,7 @@ def _offer(trials: Sequence[Trial], max_megabytes: float | None) -> Offer:
 
 def _pass_of(trial: Trial) -> Hashable:
     candidate = trial.candidate
-    if body := candidate.network.frozen_body:
+    if candidate.is_solved and (body := candidate.network.frozen_body):
         return body, candidate.preprocessing, candidate.test_flips, candidate.pretrained
     return trial.number
 

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from pcsearch.features.devices import Runtime
+from pcsearch.models.heads import SolvedHead
 from pcsearch.models.networks import Batch, NetworkModule
 
 
@@ -17,7 +18,8 @@ def refresh_batch_norm(
     network.eval()
     norms, last = [], 0
     for at, layer in enumerate(network.layers):
-        if not layer.is_new:
+        # A solved head takes its statistics with its solution.
+        if not layer.is_new or isinstance(network.module_of(layer), SolvedHead):
             continue
         for part in network.module_of(layer).modules():
             if isinstance(part, nn.BatchNorm1d | nn.BatchNorm2d):

@@ -55,7 +55,7 @@ def fit(
     `training_rows` are by the number of the fold, which seeds its training. A fold reads no other
     row's label.
     """
-    if all(isinstance(member.network.solver, LinearSolver) for member in candidate.members):
+    if all(map(_is_linear_head, candidate.members)):
         together = [list(training_rows)]
     else:
         together = [[fold] for fold in training_rows]
@@ -79,6 +79,10 @@ def fit_once(
     return next(fit(extractor, candidate, samples, {fold: rows}, hooks))[0]
 
 
+def _is_linear_head(candidate: Candidate) -> bool:
+    return candidate.is_solved and isinstance(candidate.network.solver, LinearSolver)
+
+
 def _fit_together(
     extractor: Extractor,
     candidate: Candidate,
@@ -89,7 +93,7 @@ def _fit_together(
     by_member = []
     with extractor.runtime.private_randomness(), out_of_memory_as_failure():
         for member in candidate.members:
-            if member.network.solver:
+            if member.is_solved:
                 by_fold = fit_heads(extractor, member, samples, list(training_rows.values()))
             else:
                 by_fold = [

@@ -13,6 +13,7 @@ from pcsearch.data.samples import Samples
 from pcsearch.data.transforms.augmentation import training_view
 from pcsearch.errors import TrainingError
 from pcsearch.features.extractor import Extractor, Features
+from pcsearch.models.heads import SolvedHead
 from pcsearch.models.networks import NetworkModule
 from pcsearch.training.grid import fit_by_grid
 from pcsearch.training.logistic import fit_logistic
@@ -42,9 +43,7 @@ def fit_heads(
             fit_by_grid(head, solver, vectors[0].cpu().numpy(), samples, rows, seed=candidate.seed)
             extractor.runtime.place(head)
     else:
-        weights, biases = _solve_linear(candidate, vectors, samples, splits)
-        for head, weight, bias in zip(heads, weights, biases, strict=True):
-            head.load_state_dict({"weight": weight, "bias": bias})
+        solve_linear_heads(heads, candidate, vectors, samples.labels, splits, len(samples.classes))
     return [
         Trained(
             layers,
@@ -56,15 +55,27 @@ def fit_heads(
     ]
 
 
-def _solve_linear(
-    candidate: Candidate, vectors: Tensor, samples: Samples, splits: Sequence[np.ndarray]
-) -> tuple[Tensor, Tensor]:
-    solver, labels = candidate.network.solver, samples.labels
-    classes, balanced = len(samples.classes), candidate.class_weights
+def solve_linear_heads(
+    heads: Sequence[nn.Module],
+    candidate: Candidate,
+    vectors: Tensor,
+    labels: np.ndarray,
+    splits: Sequence[np.ndarray],
+    classes: int,
+) -> None:
+    """One head for each split's training rows. `vectors` is views × samples × channels."""
+    solver, balanced = candidate.network.solver, candidate.class_weights
     if isinstance(solver, RidgeSolver):
-        return fit_ridge(vectors, labels, splits, solver, classes=classes, balanced=balanced)
-    assert isinstance(solver, LogisticSolver)
-    return fit_logistic(vectors, labels, splits, classes=classes, c=solver.c, balanced=balanced)
+        solutions = fit_ridge(vectors, labels, splits, solver, classes=classes, balanced=balanced)
+    else:
+        assert isinstance(solver, LogisticSolver)
+        c = solver.c
+        solutions = fit_logistic(vectors, labels, splits, classes=classes, c=c, balanced=balanced)
+    for head, rows, weight, bias in zip(heads, splits, *solutions, strict=True):
+        if isinstance(head, SolvedHead):
+            head.take_solution(weight, bias, vectors[0, rows])
+        else:
+            head.load_state_dict({"weight": weight, "bias": bias})
 
 
 @torch.no_grad()

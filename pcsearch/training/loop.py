@@ -19,9 +19,11 @@ from pcsearch.errors import InputError, TrainingError
 from pcsearch.evaluation.metrics import log_loss
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.predictor import Predictor
-from pcsearch.models.networks import NetworkModule
+from pcsearch.models.networks import Batch, NetworkModule
 from pcsearch.training.batch_norm import refresh_batch_norm
 from pcsearch.training.checkpoints import Checkpoint
+from pcsearch.training.crops import random_crop
+from pcsearch.training.heads import solve_linear_heads
 from pcsearch.training.trained import DIVERGED, Trained, finite
 
 _WARM_UP = 0.15
@@ -72,7 +74,7 @@ class _Loop:
         self._trainable: dict[int, nn.Module] = {}
 
     def run(self) -> Trained:
-        self._seed(0)
+        rng = self._seed(0)
         phases, layers = self._recipe.phases, self._layers
         for at in sorted({at for phase in phases for at in trained_blocks(layers, phase.unfreeze)}):
             self._trainable[at] = self._extractor.modules.trainable(layers[at])
@@ -81,6 +83,8 @@ class _Loop:
         stages = [self._from_depth(depth) for depth in depths.tolist()]
         # The shallowest features first, so that the deeper ones go on from them.
         stages[-1].features.whole()
+        self._set_training_mode()
+        self._solve_head(stages[0], lambda batch: random_crop(batch, self._candidate, rng))
         epochs_before = 0
         for phase, stage in zip(phases, stages, strict=True):
             self._run_phase(stage, phase, epochs_before)
@@ -89,6 +93,7 @@ class _Loop:
         for at, module in self._trainable.items():
             if not layers[at].exact:
                 self._runtime.round_weights(module)
+        self._solve_head(stages[-1])
         return stages[-1]
 
     def _from_depth(self, depth: int) -> Trained:
@@ -111,8 +116,8 @@ class _Loop:
             view = training_view(
                 self._candidate.augmentation, epoch=epoch, epochs_before=epochs_before
             )
-            rows = self._seed(1 + epochs_before + epoch).permutation(self._rows)
-            total_loss = self._run_epoch(stage, phase, optimiser, epoch, rows, view)
+            rng = self._seed(1 + epochs_before + epoch)
+            total_loss = self._run_epoch(stage, phase, optimiser, epoch, rng, view)
             if not math.isfinite(total_loss.item()):  # the epoch's only wait for the device
                 number = epochs_before + epoch + 1
                 raise TrainingError(DIVERGED.format(f"the loss is not finite in epoch {number}"))
@@ -135,26 +140,52 @@ class _Loop:
         phase: Phase,
         optimiser: torch.optim.Optimizer,
         epoch: int,
-        rows: np.ndarray,
+        rng: np.random.Generator,
         view: View,
     ) -> Tensor:
+        rows = rng.permutation(self._rows)
         labels = torch.as_tensor(self._samples.labels[rows], device=self._runtime.device)
         class_weights = self._class_weights()
-        # Pre-trained layers stay in eval mode, and so keep their BatchNorm statistics.
-        for at, module in self._trainable.items():
-            module.train(self._layers[at].is_new)
+        self._set_training_mode()
         total_loss = torch.zeros((), device=self._runtime.device)
         for span, batch in stage.features.batches(rows, self._recipe.batch_size, view):
             progress = (epoch + (span.start + span.stop) / 2 / len(rows)) / phase.epochs
             optimiser.param_groups[0]["lr"] = phase.learning_rate * self._rate_factor(progress)
             with self._runtime.autocast():
-                scores = stage.tail.run(batch)
+                scores = stage.tail.run(random_crop(batch, self._candidate, rng))
             loss = nn.functional.cross_entropy(scores, labels[span], class_weights)
             loss.backward()
             optimiser.step()
             optimiser.zero_grad()
             total_loss += loss.detach()
         return total_loss
+
+    def _set_training_mode(self) -> None:
+        # Pre-trained layers stay in eval mode, and so keep their BatchNorm statistics.
+        for at, module in self._trainable.items():
+            module.train(self._layers[at].is_new)
+
+    @torch.no_grad()
+    def _solve_head(self, stage: Trained, seen: Callable[[Batch], Batch] = lambda b: b) -> None:
+        """If it has a solver: for what the layers below it make of the training rows now."""
+        if self._candidate.network.solver is None:
+            return
+        rows = self._mixed_rows()
+        with self._runtime.autocast():
+            batches = stage.features.batches(rows, self._recipe.batch_size)
+            vectors = torch.cat(
+                [stage.tail.run(seen(batch), stop=-1) for _, batch in batches]
+            ).float()
+        if not vectors.sum().isfinite():
+            raise TrainingError(DIVERGED.format("its features are not finite"))
+        solve_linear_heads(
+            [stage.tail.module_of(self._layers[-1])],
+            self._candidate,
+            vectors[None],
+            self._samples.labels[rows],
+            [np.arange(len(rows))],
+            len(self._samples.classes),
+        )
 
     def _unfreeze(self, phase: Phase) -> list[nn.Parameter]:
         """Leave just this phase's weights with gradients."""
@@ -176,10 +207,12 @@ class _Loop:
         return log_loss(self._samples.labels[rows], finite(probabilities))
 
     def _refresh_batch_norm(self, stage: Trained) -> None:
-        # Shuffled, or a batch of one class would hide the variance between classes.
-        rows = np.random.default_rng(self._candidate.seed).permutation(self._rows)
-        batches = stage.features.batches(rows, self._recipe.batch_size)
+        batches = stage.features.batches(self._mixed_rows(), self._recipe.batch_size)
         refresh_batch_norm(stage.tail, batches, self._runtime)
+
+    def _mixed_rows(self) -> np.ndarray:
+        """Shuffled, or a batch of one class would hide from BatchNorm how the classes differ."""
+        return np.random.default_rng(self._candidate.seed).permutation(self._rows)
 
     def _class_weights(self) -> Tensor | None:
         if not self._candidate.class_weights:

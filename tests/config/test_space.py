@@ -43,10 +43,10 @@ def test_full_effort_is_the_papers_epochs_and_may_fine_tune_everything():
         ("{low: 0.0, high: 0.6}", "{low: 0, high: 0.6, log: true}", "dropout.*low > 0"),
         ("clahe: [false, true]", "clahe: []", "clahe.*at least 1"),
         ("clahe:", "clahee:", "clahee: unknown key. Did you mean 'clahe'"),
-        ("clahe:", "starts: [{dropout: 0.9}]\nclahe:", "start 1 has `dropout: 0.9`.*0.0 to 0.6"),
-        ("clahe:", "starts: [{}, {stage2: m}]\nclahe:", "start 2 has `stage2: m`.*D, M, T"),
-        ("clahe:", "starts: [{stage3_depth: true}]\nclahe:", "allows only 1 to 2"),
-        ("clahe:", "anchors: [1]\nclahe:", "numbers of starts, of which there are 0"),
+        ("clahe: false", "dropout: 0.9", "start 1 has `dropout: 0.9`.*0.0 to 0.6"),
+        ("stage3_dense_layers: 2}", "stage2: m}", "start 3 has `stage2: m`.*D, M, T"),
+        ("clahe: false", "stage3_depth: true", "allows only 1 to 2"),
+        ("anchors: [2, 3]", "anchors: [4]", "numbers of starts, of which there are 3"),
         ("width: [32,", "width: [33,", "multiple of 8"),
     ],
 )
@@ -62,6 +62,8 @@ def test_an_unknown_space_gets_a_suggestion():
 
 
 def test_a_start_that_this_effort_cannot_run_is_named(caplog):
-    space = load_space("paper").changed(starts=[{"fine_tune_layers": "all", "stage2": "D"}])
+    space = load_space("paper").changed(
+        starts=[{"fine_tune_layers": "all", "stage2": "D"}], anchors=[]
+    )
     _, params = Sampler(space, effort="quick", seed=0, classes=2).propose([])
     assert params["stage2"] == "D" and "without fine_tune_layers: all" in caplog.text

@@ -10,7 +10,7 @@ from pcsearch import InputError, baseline
 from pcsearch.config.preprocessing import Augmentation
 from pcsearch.config.recipe import Phase, Recipe
 from pcsearch.inference.explaining import heat_of_file
-from tests.helpers import brief, save, small, tissue, write_images
+from tests.helpers import brief, fair, save, small, tissue, write_images
 
 CORNERS = [(4, 4), (4, 40), (40, 4), (40, 40)]
 
@@ -30,6 +30,8 @@ def paper(name, epochs, rate=1e-3):
         sized(small("M", "M", epochs=6), 128),
         sized(small("T", "T", epochs=8, rate=1e-3), 128),
         sized(small("M", "D", epochs=6), 128),
+        sized(fair(small("M", "M"), crop=0.5), 128),
+        sized(fair(small("D", "D")), 128).changed(training=None),
         paper("LeNet-SE", 8),
         paper("VGG16+LeNet", 4),
     ],

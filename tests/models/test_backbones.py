@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import timm
 import torch
 from safetensors.torch import load_file
 
@@ -25,7 +26,7 @@ from pcsearch.models.cost import parameter_count
 from pcsearch.models.networks import Batch, NetworkModule, network_layers
 from pcsearch.models.weights import Builder
 from pcsearch.training.fitting import fit_once
-from tests.helpers import first_fold, on_backbone, save, with_other_scored_fold
+from tests.helpers import first_fold, on_backbone, save, tissue, with_other_scored_fold
 
 ADAM = Recipe(phases=[Phase(epochs=8, learning_rate=3e-3)], batch_size=8)
 
@@ -124,6 +125,26 @@ def test_a_logistic_head_learns_nothing_from_the_scored_fold(backbones, extracto
         for samples in (dataset.samples, with_other_scored_fold(dataset))
     ]
     assert torch.equal(*heads) and heads[0].any()
+
+
+def test_token_pooling_is_the_class_token_or_else_the_average(backbones):
+    images = torch.randn(2, 3, 64, 64)
+
+    def pooled(name, pooling):
+        network = pcsearch.build_network(on_backbone(backbones[name], pooling=pooling), 2).eval()
+        return network.run(Batch.of_images(images, network.preprocessing), stop=-1)
+
+    model = timm.create_model(f"local-dir:{backbones['vit']}", pretrained=True)
+    model.reset_classifier(0)
+    torch.testing.assert_close(pooled("vit", "token"), model.eval()(images), atol=1e-2, rtol=1e-2)
+    assert torch.equal(pooled("convnext", "token"), pooled("convnext", "average"))
+
+
+def test_a_class_tokens_heat_comes_from_the_patches(backbones, images):
+    pcsearch.train(on_backbone(backbones["vit"], pooling="token"), images, "model")
+    save("new.png", tissue(500, spot=(40, 4)))
+    heat = heat_of_file(pcsearch.load_model("model"), Path("new.png"), 0)
+    assert cv2.resize(heat, (2, 2), interpolation=cv2.INTER_AREA).argmax() == 2
 
 
 def test_fine_tuning_changes_only_the_last_blocks(backbones, extractor, dataset):

@@ -62,7 +62,7 @@ def test_a_cut_dense_block_gives_the_first_channels_of_the_whole(extractor):
 def test_position_bias_depends_on_the_offset_alone():
     attention = RelativeAttention(8, 8, side=3)
     torch.nn.init.normal_(attention.offsets)
-    bias = attention.position_bias()
+    bias = attention.position_bias(3)
     for a, b in itertools.product(range(9), repeat=2):
         expected = attention.offsets[:, a // 3 - b // 3 + 2, a % 3 - b % 3 + 2]
         assert torch.equal(bias[:, a, b], expected)

@@ -77,6 +77,19 @@ def test_the_interval_counts_patients_not_images():
     assert SINGLE.interval(1.0, np.ones(10))[0] < 0.97
 
 
+def test_the_headlines_interval_reaches_higher_where_a_class_has_few_patients():
+    answers = np.where(np.arange(100) % 10 < 2, 1 - LABELS, LABELS)
+    even = np.arange(100) // 2 % 5
+    intervals = []
+    for folds in (even, np.where(LABELS, even % 2, even)):
+        resampler = Resampler(LABELS, np.arange(100), 2, None, folds)
+        resampled = resampler.f1(answers, resampler.draw(0))
+        intervals.append(resampler.out_of_fold_interval(0.8, resampled))
+    plain = resampler.interval(0.8, resampled)
+    assert intervals[1][0] == intervals[0][0] < plain[0]
+    assert intervals[1][1] > intervals[0][1] > plain[1]
+
+
 def test_a_study_gets_an_estimate_with_baselines_and_patients(study):
     found = pcsearch.estimate(study)
     assert found.low < found.corrected["f1"] <= found.raw["f1"] and found.reliable

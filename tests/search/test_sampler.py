@@ -26,7 +26,7 @@ def test_every_pair_of_stages_is_searched_although_linear_heads_win(monkeypatch)
             system_attrs={CANDIDATE_KEY: candidate.model_dump(mode="json")},
         )
         stored.number = number
-        metrics = {"f1": 0.9 if candidate.network.solver else 0.6, "log_loss": 1, "mcc": 1}
+        metrics = {"f1": 0.9 if candidate.is_solved else 0.6, "log_loss": 1, "mcc": 1}
         trials.append(Trial(stored, Scores([FoldResult(0, np.eye(2), metrics, 0, 0)])))
 
     hybrids = [trial.stored.params for trial in trials if "stage2" in trial.stored.params]
@@ -34,4 +34,6 @@ def test_every_pair_of_stages_is_searched_although_linear_heads_win(monkeypatch)
     assert len(pairs) == 9 and min(pairs.values()) >= 8
     assert len({params["stage2_width"] for params in hybrids if params["stage2"] == "M"}) > 3
     assert len(hybrids) < 100  # TPE has spent its own turns on the winners
-    assert rivals_of(trials[-1], trials, "f1") == [[0.6]] * len(hybrids)
+    trained = [trial for trial in trials if not trial.candidate.is_solved]
+    assert rivals_of(trials[-1], trials, "f1") == [[0.6]] * len(trained)
+    assert all(trial.blind for trial in trained[:64])

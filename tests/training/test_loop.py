@@ -12,7 +12,7 @@ from pcsearch.errors import TrainingError
 from pcsearch.training.crossval import score_all_folds
 from pcsearch.training.fitting import fit_once
 from pcsearch.training.loop import EpochHooks
-from tests.helpers import brief, first_fold, small, tissue, with_other_scored_fold
+from tests.helpers import brief, fair, first_fold, small, tissue, with_other_scored_fold
 
 ROTATED = Augmentation(rotation=(-90, 90), views=2)
 
@@ -28,10 +28,12 @@ def test_a_short_schedule_learns_a_plain_signal(extractor, dataset):
     "candidate",
     [
         small("M", "D", unfreeze=1),
+        fair(small("M", "T")),
+        fair(small("D", "D")).changed(training=None),
         brief(baseline("LeNet-SE"), epochs=3),
         brief(baseline("DenseNet+KNN")),
     ],
-    ids=["hybrid", "early stopping", "grid search"],
+    ids=["hybrid", "ridge head", "solved", "early stopping", "grid search"],
 )
 def test_nothing_from_the_scored_fold_reaches_training(candidate, extractor, dataset):
     states = [

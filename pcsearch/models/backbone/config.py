@@ -15,7 +15,7 @@ from pcsearch.config.stages import Dropout, Stage
 
 STAGES = 4
 Cut = Annotated[int, Field(ge=1, le=STAGES)]
-Pooling = Literal["average", "moments", "late", "pyramid"]
+Pooling = Literal["average", "moments", "late", "pyramid", "token"]
 TilePooling = Literal["mean", "attention"]
 LogisticC = Annotated[float, Field(gt=0)]
 Arguments = dict[str, bool | int | float | str | tuple[int, ...] | None]
@@ -84,9 +84,8 @@ class Backbone(Network):
         return LogisticSolver(self.logistic_c) if self.logistic_c else self.ridge
 
     def check(self, candidate: Candidate) -> None:
-        endless_views = candidate.augmentation and not candidate.augmentation.views
-        if self.solver and (candidate.training or endless_views):
-            raise ValueError("a linear head takes `training: null`, and a number of `views`")
+        if self.solver and candidate.training:
+            raise ValueError("a linear head takes `training: null`")
         if not self.solver and candidate.training is None:
             raise ValueError("a neural network needs a `training` section")
         if self.top and candidate.preprocessing.tiles > 1:
@@ -96,8 +95,8 @@ class Backbone(Network):
         return str(self.model), self.top.block if self.top else "none"
 
     @property
-    def frozen_body(self) -> tuple[Timm, int] | None:
-        return (self.model, self.cut) if self.solver else None
+    def frozen_body(self) -> tuple[Timm, int]:
+        return self.model, self.cut
 
     def methods(self) -> list[str]:
         sentences = [f"Its backbone was timm's {self.model.architecture}, up to stage {self.cut}."]

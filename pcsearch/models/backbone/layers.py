@@ -9,8 +9,8 @@ from pcsearch.models.backbone import parts
 from pcsearch.models.backbone.config import Backbone
 from pcsearch.models.backbone.splitting import EMBEDDING, Piece, Plan, StagePlan, plan_of
 from pcsearch.models.blocks import new_stage
-from pcsearch.models.heads import Logits, dense_head, standardising_head
-from pcsearch.models.pooling import GLOBAL_POOL, AttentionPool, MeanPool
+from pcsearch.models.heads import Logits, TokenMarker, dense_head, standardising_head
+from pcsearch.models.pooling import GLOBAL_POOL, AttentionPool, MeanPool, Summary
 
 HEAD_WIDTH = 256
 # In a saved model, the backbone's weights have timm's own names after this and "model.".
@@ -27,18 +27,15 @@ def backbone_layers(network: Backbone, *, size: int, classes: int) -> list[Layer
         head = (network.top.width, HEAD_WIDTH, network.dropout, classes)
         return [*body, *top, GLOBAL_POOL, Layer("head", dense_head, head, head=True)]
 
-    # The summaries hold each stage's means and then its deviations.
-    widths = [stage.shape[0] for stage in stages]
-    first_stage = {"pyramid": 0, "late": -2, "moments": -1, "average": -1}[network.pooling]
-    start, stop = 2 * sum(widths[:first_stage]), 2 * sum(widths)
-    if network.pooling == "average":
-        stop -= widths[-1]
+    start, stop = _pooled_channels(network, plan)
     width = stop - start
+    class_tokens = [layer.writes for layer in body if layer.make is parts.ClassToken]
+    summaries = [layer.writes for layer in body if layer.kept and layer.writes not in class_tokens]
     pool = Layer(
         "pool",
         MeanPool,
         (start, stop),
-        reads=tuple(layer.writes for layer in body if layer.kept),
+        reads=tuple(summaries + class_tokens[-1:]),
         weightless=True,
         pools_bag=True,
         cost=Cost(0, (width,), 0),
@@ -52,6 +49,18 @@ def backbone_layers(network: Backbone, *, size: int, classes: int) -> list[Layer
     return [*body, pool, Layer("head", standardising_head, head, head=True)]
 
 
+def _pooled_channels(network: Backbone, plan: Plan) -> tuple[int, int]:
+    """The pool is given each stage's means and then its deviations, and last any class token."""
+    widths = [stage.shape[0] for stage in plan.up_to(network.cut)]
+    end = 2 * sum(widths)
+    if network.pooling == "token" and plan.prefix_tokens:
+        return end, end + widths[-1]
+    if network.pooling in ("average", "token"):
+        return end - 2 * widths[-1], end - widths[-1]
+    first_stage = {"pyramid": 0, "late": -2, "moments": -1}[network.pooling]
+    return 2 * sum(widths[:first_stage]), end
+
+
 def _split_body(network: Backbone, size: int, plan: Plan) -> list[Layer]:
     """The model's pieces in turn. Unless a stage goes on top, each stage's summary branches off."""
     stages = plan.up_to(network.cut)
@@ -61,6 +70,10 @@ def _split_body(network: Backbone, size: int, plan: Plan) -> list[Layer]:
             layer = _part(network, size, f"backbone{number}_{position}", piece)
             layers.append(layer if layers else replace(layer, exact=True))
         if network.top is None:
+            if plan.prefix_tokens:
+                # Before the last block, since after it no patch has any effect on the class token.
+                layers.insert(-1, _token_marker(f"backbone{number}_patches", stage, plan))
+                layers.append(_class_token(f"backbone{number}_token", stage))
             layers.append(_summary(f"backbone{number}_summary", stage, plan))
     if network.top and plan.prefix_tokens is not None:
         shape = stages[-1].shape
@@ -108,14 +121,24 @@ def _part(network: Backbone, size: int, name: str, piece: Piece) -> Layer:
     return replace(layer, make=parts.submodule, arguments=(piece.path,), saved_as=saved_as)
 
 
+def _token_marker(name: str, stage: StagePlan, plan: Plan) -> Layer:
+    cost = Cost(0, stage.pieces[-1].cost.shape, 0)
+    return Layer(name, TokenMarker, (plan.prefix_tokens,), weightless=True, cost=cost)
+
+
+def _class_token(name: str, stage: StagePlan) -> Layer:
+    cost = Cost(0, stage.shape[:1], 0)
+    return Layer(name, parts.ClassToken, writes=name, weightless=True, kept=True, cost=cost)
+
+
 def _summary(name: str, stage: StagePlan, plan: Plan) -> Layer:
     width, side, _ = stage.shape
     cost = Cost(0, (2 * width,), 0)
-    layer = Layer(name, parts.Summary, writes=name, weightless=True, kept=True, cost=cost)
+    layer = Layer(name, Summary, writes=name, weightless=True, kept=True, cost=cost)
     if plan.prefix_tokens is None:
         return layer
     return replace(layer, make=_token_summary, arguments=(plan.prefix_tokens, side))
 
 
 def _token_summary(prefix: int, side: int) -> nn.Module:
-    return nn.Sequential(parts.TokenMap(prefix, side), parts.Summary())
+    return nn.Sequential(parts.TokenMap(prefix, side), Summary())

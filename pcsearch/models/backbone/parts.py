@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from pcsearch.errors import InputError
 from pcsearch.models.backbone.config import Timm
-from pcsearch.models.heads import FeatureMap
+from pcsearch.models.pooling import Summary
 
 
 def timm_model(spec: Timm, size: int, weights: dict[str, Tensor] | None) -> Any:
@@ -66,19 +66,9 @@ class TokenMap(nn.Module):
         return _even_tokens(grid.movedim(-1, 1))
 
 
-class Summary(nn.Module):
-    """Each channel's mean over a map, and then each channel's deviation."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.map = FeatureMap(relative=True)
-
-    def forward(self, x: Tensor) -> Tensor:
-        features = self.map(x.float())
-        mean = features.mean((2, 3), keepdim=True)
-        # Marked too, since a deviation's gradient averages to nothing over the features.
-        variance = self.map((features - mean).square()).mean((2, 3))
-        return torch.cat([mean.flatten(1), (variance + 1e-8).sqrt()], 1)
+class ClassToken(nn.Module):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return _even_tokens(tokens[:, 0].float())
 
 
 class Stages(nn.Module):

@@ -95,7 +95,8 @@ class BackboneSpace(FamilySpace):
             parts["ridge"] = RidgeSolver(penalty=value("ridge_penalty"))
         else:
             parts["dropout"] = value("dropout")
-        return Design(Backbone(**parts), preprocessing, prefix="backbone_")
+        network = Backbone(**parts)
+        return Design(network, preprocessing, prefix="backbone_", trains=network.solver is None)
 
     def weight_names(self, weights: Path | None) -> list[str]:
         return [describe(name, {}, weights)[0].name for name in self.networks()]

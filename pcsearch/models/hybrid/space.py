@@ -2,14 +2,15 @@
 
 import itertools
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from pcsearch.config.dimensions import Choices, Dimensions, Params, Range, numbers
 from pcsearch.config.documents import Value
 from pcsearch.config.family import Design, FamilySpace, Pick
 from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.config.recipe import RidgeSolver
 from pcsearch.config.space import Budget
 from pcsearch.config.stages import (
     BUILT_IN,
@@ -46,6 +47,7 @@ class LastStageSpace(StageSpace):
 
 class HybridSpace(FamilySpace):
     hybrids: bool = True
+    hybrid_head: Choices[Literal["dense", "ridge"]] = Field(default=["dense"])
     stage2: StageSpace
     stage3: LastStageSpace
 
@@ -61,13 +63,20 @@ class HybridSpace(FamilySpace):
             "stage3_width": self.stage3.width,
             "stage3_depth": self.stage3.depth,
             "stage3_dense_layers": self.stage3.dense_layers,
+            "hybrid_head": self.hybrid_head,
         }
 
     def design(self, name: str, value: Pick, *, size: int, weights: Path | None) -> Design:
         network = Hybrid(
-            stage2=_stage("stage2", value), stage3=_stage("stage3", value), dropout=value("dropout")
+            stage2=_stage("stage2", value),
+            stage3=_stage("stage3", value),
+            dropout=0,
+            ridge=RidgeSolver() if value("hybrid_head") == "ridge" else None,
         )
-        return Design(network, Preprocessing(size=size))
+        preprocessing = Preprocessing(size=size)
+        if network.ridge and not network.has_new_stage and not value("fine_tune_layers"):
+            return Design(network, preprocessing, trains=False)
+        return Design(network.changed(dropout=value("dropout")), preprocessing)
 
     def weight_names(self, weights: Path | None) -> list[str]:
         return [DENSENET] if self.hybrids else []

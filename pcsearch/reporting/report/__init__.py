@@ -17,6 +17,7 @@ from pcsearch.reporting.report import plots
 from pcsearch.reporting.report.drawing import drawing
 from pcsearch.reporting.report.methods import methods
 from pcsearch.reporting.report.mistakes import mistakes
+from pcsearch.reporting.stages import compare_stages
 from pcsearch.reporting.tables import Format, Grid, marks, mean_and_sd, percent
 from pcsearch.study.locations import files_of
 from pcsearch.study.rescoring import with_positive
@@ -92,6 +93,7 @@ def _section(study: Study, trials: list[Trial], estimated: Estimate | None) -> d
             "estimate": verdict.estimate_grid(study, estimated),
             "classes": verdict.classes_grid(estimated) if settings.positive is None else None,
             "differences": verdict.differences_grid(estimated),
+            "stages": compare_stages(study, trials),
             "leaders": leaderboard.searched_table(leaders[:10]),
             "drawing": drawing(best.candidate, len(settings.classes)),
             "search_plots": plots.of_search(study, trials),

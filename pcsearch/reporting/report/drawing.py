@@ -8,6 +8,7 @@ from itertools import groupby
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.layers import trained_blocks
 from pcsearch.errors import count_of
+from pcsearch.models.blocks import near_identity
 from pcsearch.models.cost import layer_costs
 from pcsearch.models.networks import network_layers
 
@@ -47,7 +48,9 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
     for (title, role), run in groupby(range(len(layers)), kind):
         positions = list(run)
         shape = costs[positions[-1]].shape
-        block = getattr(layers[positions[0]].make, "__name__", "block")
+        first = layers[positions[0]]
+        make = first.arguments[0] if first.make is near_identity else first.make
+        block = getattr(make, "__name__", "block")
         counted = sum(not layers[at].name.endswith("_norm") for at in positions)
         noun = block if title.startswith(("Stage", "Top")) else "layer"
         boxes.append(

@@ -135,8 +135,9 @@ def _recommended(choice: Choice) -> Iterator[str]:
         "Its expected score was estimated from the pooled out-of-fold predictions of the complete "
         f"trials by bootstrap bias correction (Tsamardinos et al. 2018), resampling {unit}. "
         "The search's gain over the candidates drawn without regard to any score was reduced by "
-        "one standard error. The interval is Wilson's, at the sample size that the bootstrap's "
-        "variance implies; differences from baselines have paired percentile intervals."
+        "one standard error. The interval is Wilson's, at the sample size that 1.5 times the "
+        "bootstrap's variance implies, with its upper end raised for the final model's larger "
+        "training set; differences from baselines have paired percentile intervals."
     )
 
 
@@ -160,3 +161,5 @@ def _recipe(candidate: Candidate) -> Iterator[str]:
             f"It was trained with Adam on a {recipe.schedule} schedule, in batches of at most "
             f"{recipe.batch_size}, for {', then '.join(phases)}."
         )
+    if candidate.crop < 1:
+        yield f"Each step saw a random square of the feature map, {candidate.crop:.0%} of its side."

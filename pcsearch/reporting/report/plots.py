@@ -6,15 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import accumulate
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from plotly import graph_objects as go
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from pcsearch.errors import count_of
 from pcsearch.reporting.importances import importances
+from pcsearch.reporting.stages import drawn_at_random
 from pcsearch.study.storage import Study
-from pcsearch.study.trials import Trial, ranked, winner
+from pcsearch.study.trials import Trial, ranked
 
 _BLUE, _ORANGE, _GREY, _GREEN = "#2563a8", "#d9730d", "#9aa3ad", "#17805a"
 _CALIBRATION_BINS = 5
@@ -35,7 +38,7 @@ def of_search(study: Study, trials: Sequence[Trial]) -> list[Plot]:
     time = _against("Seconds for all folds", lambda trial: trial.scores.seconds, trials)
     return [
         _history(trials, study.settings.no_skill_f1),
-        _stages(trials),
+        *_stages(drawn_at_random(study, trials)),
         *_importances(study, trials),
         Plot("F1 against size", "Complete trials and baselines.", size),
         Plot(
@@ -140,20 +143,18 @@ def _history(trials: Sequence[Trial], floor: float) -> Plot:
     )
 
 
-def _stages(trials: Sequence[Trial]) -> Plot:
+def _stages(trials: Sequence[Trial]) -> list[Plot]:
     cells = defaultdict(list)
     for trial in trials:
-        if trial.counted:
-            cells[trial.candidate.network.stages()].append(trial)
+        cells[trial.candidate.network.stages()].append(trial)
     rows, columns = (sorted({pair[side] for pair in cells}) for side in (0, 1))
     scores: list[list[float | None]] = [[None] * len(columns) for _ in rows]
     notes = []
     for (row, column), cell in cells.items():
-        best = winner(cell)
         x, y = columns.index(column), rows.index(row)
-        scores[y][x] = 100 * best.scores.f1 if best else None
-        text = f"<b>{scores[y][x]:.1f}</b>" if best else "all pruned"
-        notes.append({"x": x, "y": y, "text": f"{text}<br>of {len(cell)}", "showarrow": False})
+        scores[y][x] = 100 * fmean(trial.scores.f1 for trial in cell)
+        text = f"<b>{scores[y][x]:.1f}</b><br>{count_of(len(cell), 'trial')}"
+        notes.append({"x": x, "y": y, "text": text, "showarrow": False})
     heat = go.Heatmap(
         z=scores,
         x=columns,
@@ -164,9 +165,9 @@ def _stages(trials: Sequence[Trial]) -> Plot:
         xgap=2,
         ygap=2,
     )
-    return Plot(
+    plot = Plot(
         "Stages",
-        "The best raw F1 of each pair, and how many trials it had. More tries flatter a cell.",
+        "Mean F1 over the folds, averaged over the trials that were drawn at random.",
         _figure(
             [heat],
             "S3",
@@ -175,6 +176,7 @@ def _stages(trials: Sequence[Trial]) -> Plot:
             yaxis_autorange="reversed",
         ),
     )
+    return [plot] if trials else []
 
 
 def _against(title: str, x: Callable[[Trial], float], trials: Sequence[Trial]) -> dict[str, Any]:
