@@ -49,7 +49,7 @@ dropout: {low: 0.0, high: 0.6}
 learning_rate: {low: 1e-4, high: 1e-2, log: true}            # first phase: new layers only
 fine_tune_learning_rate: {low: 1e-5, high: 1e-3, log: true}  # second phase
 clahe: [false, true]
-augmentation: [none, flips, flips+rotation]
+augmentation: [none, flips, flips+rotation+stain]
 
 # The training budget of each --effort.
 quick:

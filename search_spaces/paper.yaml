@@ -34,10 +34,9 @@ starts:
     fine_tune_layers: 0
     clahe: false
     augmentation: none
-  - &steady {<<: *first, augmentation: flips+rotation+stain}
-  - {<<: *steady, stage3_dense_layers: 2}
+  - {<<: *first, augmentation: flips+rotation+stain}
 # The starts that always keep at least three quarters of the recommended model.
-anchors: [2, 3]
+anchors: [2]
 
 # The training budget of each --effort.
 quick:

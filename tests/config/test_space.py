@@ -44,9 +44,9 @@ def test_full_effort_is_the_papers_epochs_and_may_fine_tune_everything():
         ("clahe: [false, true]", "clahe: []", "clahe.*at least 1"),
         ("clahe:", "clahee:", "clahee: unknown key. Did you mean 'clahe'"),
         ("clahe: false", "dropout: 0.9", "start 1 has `dropout: 0.9`.*0.0 to 0.6"),
-        ("stage3_dense_layers: 2}", "stage2: m}", "start 3 has `stage2: m`.*D, M, T"),
+        ("<<: *first, ", "stage2: m, ", "start 2 has `stage2: m`.*D, M, T"),
         ("clahe: false", "stage3_depth: true", "allows only 1 to 2"),
-        ("anchors: [2, 3]", "anchors: [4]", "numbers of starts, of which there are 3"),
+        ("anchors: [2]", "anchors: [4]", "numbers of starts, of which there are 2"),
         ("width: [32,", "width: [33,", "multiple of 8"),
     ],
 )
