@@ -1,4 +1,4 @@
-"""pcsearch on a published recipe, scaled from two epochs of each phase in every fold."""
+"""pcsearch on a published recipe. On a CPU it is scaled from two epochs of each phase."""
 
 import json
 import time
@@ -10,6 +10,7 @@ from benchmarks import stock
 from pcsearch.data.splits import fold_splits
 from pcsearch.features.extractor import Extractor
 from pcsearch.search.baselines import baseline
+from pcsearch.training.crossval import score_all_folds
 from pcsearch.training.fitting import fit_once
 from pcsearch.training.loop import EpochHooks
 
@@ -24,6 +25,11 @@ def main() -> None:
     short = published.changed(training=published.training.changed(phases=phases))
     extractor = Extractor.start(weights=arguments.weights)
     extractor.modules.layers(short, len(dataset.classes))
+    if not extractor.runtime.is_cpu:
+        began = time.perf_counter()
+        score_all_folds(extractor, published, dataset.samples, dataset.splits)
+        print(json.dumps({"seconds": time.perf_counter() - began}))
+        return
     # The first fold computes the stored views; later ones are alike.
     splits, seconds = fold_splits(dataset.folds), []
     for fold, (rows, scored) in enumerate(splits[:3]):

@@ -4,8 +4,8 @@ import csv
 import io
 import os
 import re
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -100,7 +100,9 @@ def _holds_something(path: Path) -> bool:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=path.parent))
+    # Not mkdtemp: on Windows, a file keeps that folder's rights, which are its owner's alone.
+    scratch = path.parent / f"{_SCRATCH_PREFIX}{secrets.token_hex(6)}"
+    scratch.mkdir()
     try:
         yield scratch / path.name
         (scratch / path.name).replace(path)

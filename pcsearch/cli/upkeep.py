@@ -1,11 +1,19 @@
-"""Commands that look after weights and the cache."""
+"""Commands that look after the machine, weights and the cache."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from pcsearch.cli import options
 from pcsearch.cli.output import print_all, say, suggest
+
+
+def doctor(device: options.Device = "auto") -> None:
+    """Check that this machine trains rightly. Paste its output into a bug report."""
+    from pcsearch.training.doctor import examine
+
+    print_all(examine(device))
 
 
 def fetch(

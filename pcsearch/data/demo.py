@@ -35,14 +35,18 @@ def _write(folder: Path) -> None:
             stain = traits.uniform(0.7, 1.3, size=2)
             for step, (power, zoom) in enumerate(_ZOOMS.items()):
                 name = f"{label}/synthetic_{power}_{number:02}.png"
-                pixels = _field(np.random.default_rng([kind, number, step, 1]), atypia, stain, zoom)
+                pixels = synthetic_field(
+                    np.random.default_rng([kind, number, step, 1]), atypia, stain, zoom
+                )
                 with replacing(folder / name) as scratch:
                     Image.fromarray(pixels).save(scratch, compress_level=1)
                 rows.append((name, label, power, f"{label}-{patient:02}", "true"))
     write_csv(folder / "labels.csv", rows)
 
 
-def _field(rng: np.random.Generator, atypia: float, stain: np.ndarray, zoom: float) -> np.ndarray:
+def synthetic_field(
+    rng: np.random.Generator, atypia: float, stain: np.ndarray, zoom: float
+) -> np.ndarray:
     """Atypical tissue has more, larger, more uneven and less aligned nuclei."""
 
     def clouds(cells: float) -> np.ndarray:

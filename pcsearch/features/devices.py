@@ -1,32 +1,42 @@
-"""Choosing a device and the arithmetic that is fastest on it."""
+"""A device, and the arithmetic and memory layout that suit it."""
 
-import ctypes
 import gc
-import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pcsearch.config.recipe import Effort
-from pcsearch.errors import InputError, TrainingError
+from pcsearch.features.cards import find_device, take_card
+from pcsearch.features.memory import keep_freed_memory, return_freed_memory
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_MOST_STACKED = 10
+_LARGE_CARD = 10 << 30
+_LAYOUT_MATTERS = nn.BatchNorm2d | nn.Conv2d | nn.AvgPool2d | nn.MaxPool2d
 
 
 @dataclass(frozen=True)
 class Runtime:
+    """Up to `most_stacked` folds train together. The device is shared by so many `workers`."""
+
     device: torch.device
     bfloat16: bool
+    most_stacked: int = 1
+    workers: int = 1
 
     @classmethod
-    def choose(cls, name: str = "auto") -> "Runtime":
-        device = _device(name)
-        _keep_freed_memory()
-        return cls(device, _has_fast_bfloat16(device))
+    def choose(cls, name: str = "auto", *, workers: int = 1, computes: bool = True) -> "Runtime":
+        """A process that only watches its workers never `computes`, and leaves the card to them."""
+        device = find_device(name)
+        keep_freed_memory()
+        is_card = device.type == "cuda"
+        if is_card and computes:
+            take_card(device)
+        # One fold's batch already fills a processor, or a laptop's GPU.
+        return cls(device, _has_fast_bfloat16(device), _MOST_STACKED if is_card else 1, workers)
 
     @property
     def is_cpu(self) -> bool:
@@ -39,7 +49,17 @@ class Runtime:
     @property
     def frozen_batch(self) -> int:
         """Images a pass through frozen layers. On a CPU, a few stay in the processor's cache."""
-        return 4 if self.is_cpu else 32
+        if self.is_cpu:
+            return 4
+        is_small = self.device.type == "mps" or (self.memory or _LARGE_CARD) < _LARGE_CARD
+        return 32 if is_small else 128
+
+    @property
+    def memory(self) -> int | None:
+        """This worker's share of a card, in bytes. None where the memory is the machine's own."""
+        if self.device.type != "cuda":
+            return None
+        return torch.cuda.get_device_properties(self.device).total_memory // self.workers
 
     @property
     def precision(self) -> str:
@@ -67,27 +87,43 @@ class Runtime:
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
+    @contextmanager
+    def true_float32(self) -> Iterator[None]:
+        """cuDNN's default for float32 is TF32, which keeps three digits."""
+        settings: list[Any] = [torch.backends.cudnn.conv, torch.backends.cuda.matmul]  # type: ignore[attr-defined]
+        earlier = [setting.fp32_precision for setting in settings]
+        try:
+            for setting in settings:
+                setting.fp32_precision = "ieee"
+            yield
+        finally:
+            for setting, precision in zip(settings, earlier, strict=True):
+                setting.fp32_precision = precision
+
     def place(self, module: nn.Module) -> nn.Module:
+        if self.device.type == "mps":
+            return with_plain_layout(module).to(self.device)
         return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @contextmanager
     def private_randomness(self) -> Iterator[None]:
         """Leave the caller's random state as it was."""
-        cards = range(torch.cuda.device_count()) if self.device.type == "cuda" else []
+        cards = [self.device] if self.device.type == "cuda" else []
         with torch.random.fork_rng(devices=cards):
             yield
 
     def seed(self, seed: int) -> None:
-        # Seeding every kind of device takes longer than an epoch of a head.
-        (torch.default_generator if self.is_cpu else torch).manual_seed(seed)
+        # Seeding every kind of device at once takes longer than an epoch of a head.
+        torch.default_generator.manual_seed(seed)
+        if self.device.type in ("cuda", "mps"):
+            torch.get_device_module(self.device).manual_seed(seed)
 
     def release_memory(self) -> None:
         """Give back what a failed candidate held."""
         gc.collect()
-        if self.device.type == "cuda":
-            torch.cuda.empty_cache()
-        if platform.libc_ver()[0] == "glibc":
-            ctypes.CDLL(None).malloc_trim(0)
+        if self.device.type in ("cuda", "mps"):
+            torch.get_device_module(self.device).empty_cache()
+        return_freed_memory()
 
     def __str__(self) -> str:
         if self.device.type == "cuda":
@@ -95,36 +131,19 @@ class Runtime:
         return f"{self.device}, {self.precision}"
 
 
-@contextmanager
-def out_of_memory_as_failure() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        words = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
-        typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
-        if not typed and not any(word in str(error) for word in words):
-            raise
-        raise TrainingError(
-            "Ran out of memory. Use a smaller batch_size, or a narrower network."
-        ) from None
+def with_plain_layout(module: nn.Module) -> nn.Module:
+    """On MPS, BatchNorm and pooling have had wrong gradients for channels-last maps.
+
+    Stored features and our 1×1 convolutions give such maps, whatever the weights' layout.
+    """
+    for part in module.modules():
+        if isinstance(part, _LAYOUT_MATTERS):
+            part.register_forward_pre_hook(_contiguous_input)
+    return module
 
 
-def worker_devices(name: str, workers: int | None) -> list[str]:
-    """A device for each worker. By default there is one worker for each visible GPU."""
-    cards = torch.cuda.device_count() if name in ("auto", "cuda") else 0
-    devices = [f"cuda:{number}" for number in range(cards)] or [name]
-    return [devices[number % len(devices)] for number in range(workers or len(devices))]
-
-
-def _device(name: str) -> torch.device:
-    present = ["cpu"]
-    if torch.backends.mps.is_available():
-        present.insert(0, "mps")
-    if torch.cuda.is_available():
-        present = ["cuda", *(f"cuda:{n}" for n in range(torch.cuda.device_count())), *present]
-    if name != "auto" and name not in present:
-        raise InputError(f"There is no device {name!r} here. Use auto, {', '.join(present)}.")
-    return torch.device(present[0] if name == "auto" else name)
+def _contiguous_input(module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return inputs[0].contiguous()
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
@@ -132,11 +151,3 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def _keep_freed_memory() -> None:
-    """glibc unmaps each large tensor, and faulting it in again costs more than the arithmetic."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from pcsearch.config.layers import Layer, inputs_of
 from pcsearch.config.preprocessing import Preprocessing
@@ -38,12 +39,14 @@ class Extractor:
         self.runtime = runtime
         self.weights = weights
         self.modules = Modules(runtime, weights)
-        self.resident = Resident(_room_on(runtime) if resident_bytes is None else resident_bytes)
+        if resident_bytes is None:
+            resident_bytes = runtime.memory // 3 if runtime.memory else CPU_RESIDENT_BYTES
+        self.resident = Resident(resident_bytes)
         self.passes = Passes(runtime, self.modules, store or FeatureStore(), self.resident)
 
     @classmethod
     def start(cls, device: str = "auto", weights: str | Path | None = None) -> "Extractor":
-        return cls(Runtime.choose(device), Weights(Path(weights) if weights else None))
+        return cls(Runtime.choose(device), Weights(weights))
 
     def features(
         self, bags: Sequence[Bag], preprocessing: Preprocessing, layers: Sequence[Layer], depth: int
@@ -60,6 +63,7 @@ class Extractor:
     def release_memory(self) -> None:
         """Give back what a failed candidate held."""
         self.resident.clear()
+        self.modules.clear()
         self.runtime.release_memory()
 
 
@@ -91,11 +95,23 @@ class Features:
             return zip(spans, whole.batches(rows, spans), strict=True)
         return ((span, self._read(rows[span], view).as_batch()) for span in spans)
 
+    def steps(
+        self, rows: np.ndarray, on_device: Tensor, spans: Sequence[slice], view: View
+    ) -> Iterator[Batch]:
+        """A batch for each span of `rows`, which is places × folds, and is `on_device` too."""
+        if not (whole := self.whole(view)):
+            return (self._read(rows[span].ravel(), view).as_batch() for span in spans)
+        if whole.is_one_tile_each:
+            return (whole.take(on_device[span].flatten()) for span in spans)
+        folds = rows.shape[1]
+        return whole.batches(rows.ravel(), [slice(s.start * folds, s.stop * folds) for s in spans])
+
     def whole(self, view: View = PLAIN) -> TileValues | None:
-        """None where it would be too large, or where the network reads the pixels themselves."""
+        """None where it would be too large, or where a CPU's network reads the very pixels."""
         resident = self._extractor.resident
         whole = resident.get((self._name, view.name))
-        if whole is None and self._part.layers and self._fits(view):
+        is_worth_keeping = self._part.layers or not self._extractor.runtime.is_cpu
+        if whole is None and is_worth_keeping and self._fits():
             whole = self._read(np.arange(len(self._bags)), view)
             resident.put((self._name, view.name), whole, whole.nbytes)
         return whole
@@ -105,13 +121,18 @@ class Features:
         tiles = self._extractor.passes.outputs(self._part, _images_of(bags), view)
         return tiles.in_bags([len(bag) for bag in bags])
 
-    def _fits(self, view: View) -> bool:
+    def _fits(self) -> bool:
+        return self._bytes_a_view <= _LARGEST_SHARE * self._extractor.resident.limit
+
+    @cached_property
+    def _bytes_a_view(self) -> float:
         """Judged from one batch, which is stored, and so is no work lost."""
         extractor, images = self._extractor, _images_of(self._bags)
-        first = extractor.passes.outputs(self._part, images[: extractor.runtime.frozen_batch], view)
+        first = extractor.passes.outputs(
+            self._part, images[: extractor.runtime.frozen_batch], PLAIN
+        )
         most_tiles = len(images) * self._part.preprocessing.tiles**2
-        size = most_tiles * first.nbytes / first.counts.sum()
-        return size <= _LARGEST_SHARE * extractor.resident.limit
+        return most_tiles * first.nbytes / first.counts.sum()
 
 
 def even_spans(count: int, size: int) -> list[slice]:
@@ -122,9 +143,3 @@ def even_spans(count: int, size: int) -> list[slice]:
 
 def _images_of(bags: Sequence[Bag]) -> list[Image]:
     return [image for bag in bags for image in bag]
-
-
-def _room_on(runtime: Runtime) -> int:
-    if runtime.device.type == "cuda":
-        return torch.cuda.mem_get_info(runtime.device)[0] // 3
-    return CPU_RESIDENT_BYTES

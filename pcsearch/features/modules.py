@@ -15,7 +15,11 @@ class Modules:
     def __init__(self, runtime: Runtime, weights: Weights) -> None:
         self._runtime = runtime
         self._weights = weights
-        self._builder = Builder(weights, runtime.place)
+        self.clear()
+
+    def clear(self) -> None:
+        """They are built again when they are next needed."""
+        self._builder = Builder(self._weights, self._runtime.place)
         self._frozen: dict[Layer, nn.Module] = {}
 
     def layers(self, candidate: Candidate, classes: int) -> list[Layer]:

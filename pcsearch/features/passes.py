@@ -10,7 +10,7 @@ from torch import Tensor
 from pcsearch.config.layers import inputs_of
 from pcsearch.config.preprocessing import Preprocessing
 from pcsearch.data.samples import Image
-from pcsearch.data.transforms.augmentation import View, augment
+from pcsearch.data.transforms.augmentation import View, augment, draw_changes
 from pcsearch.data.transforms.preprocessing import recolour
 from pcsearch.features.devices import Runtime
 from pcsearch.features.keys import FrozenPart, digest_of
@@ -21,6 +21,7 @@ from pcsearch.features.tiles import TileValues, as_stored, from_stored, take_row
 from pcsearch.models.networks import apply_layer
 
 _TILES_A_FILE = 32
+_VIEWS_DRAWN_AT_ONCE = 40  # the epochs of full effort
 ByImage = dict[str, Tensor]  # each image's tiles × ..., on the CPU, with maps channels last
 
 
@@ -32,10 +33,13 @@ class Passes:
         self._modules = modules
         self._store = store
         self._resident = resident
+        self._scalings: dict[object, Tensor] = {}
 
     def outputs(self, part: FrozenPart, images: Sequence[Image], view: View) -> TileValues:
         if not part.layers:
             return self._inputs(part.preprocessing, images, view)
+        if view.is_one_of_endless and not self._runtime.is_cpu:
+            return self._without_the_store(part, images, view)
         keys = {name: part.keys[-1][name] for name in part.outputs}
         digests = [image.digest for image in images]
         stored = {name: self._read(key, view, digests) for name, key in keys.items()}
@@ -45,12 +49,29 @@ class Passes:
             if any(image.digest not in by_image for by_image in stored.values())
         }
         todo = list(missing.values())
-        step = max(1, _TILES_A_FILE // part.preprocessing.tiles**2)
+        step = max(1, max(_TILES_A_FILE, self._runtime.frozen_batch) // part.preprocessing.tiles**2)
         for first in range(0, len(todo), step):
             computed = self._compute(part, todo[first : first + step], view)
             for name, key in keys.items():
                 stored[name] |= computed[key]
         return self._joined(stored, digests)
+
+    def _without_the_store(
+        self, part: FrozenPart, images: Sequence[Image], view: View
+    ) -> TileValues:
+        """A GPU makes a view sooner than the disk could take it or give it back."""
+        keys = {name: part.keys[-1][name] for name in part.outputs}
+        step = max(1, self._runtime.frozen_batch // part.preprocessing.tiles**2)
+        counts, computed = [], []
+        for first in range(0, len(images), step):
+            start = self._inputs(part.preprocessing, images[first : first + step], view)
+            counts.append(start.counts)
+            computed.append(self._run(part, 0, start, set(keys.values())))
+        values = {
+            name: from_stored(torch.cat([some[key] for some in computed]))
+            for name, key in keys.items()
+        }
+        return TileValues(values, np.concatenate(counts))
 
     def _compute(self, part: FrozenPart, images: Sequence[Image], view: View) -> dict[str, ByImage]:
         """The outputs by key, going on from the deepest values that are stored. Stores them too."""
@@ -62,8 +83,13 @@ class Passes:
         else:
             start = self._inputs(part.preprocessing, images, view)
         results = {part.keys[depth][name]: by_image for name, by_image in known.items()}
-        for key, tensor in self._run(part, depth, start, outputs).items():
-            each = tensor.split(start.counts.tolist())
+        kept = {
+            keys[layer.writes]
+            for layer, keys in zip(part.layers, part.keys[1:], strict=True)
+            if layer.kept
+        }
+        for key, tensor in self._run(part, depth, start, outputs | kept).items():
+            each = tensor.cpu().contiguous().split(start.counts.tolist())
             results[key] = {
                 digest: tiles.clone() for digest, tiles in zip(digests, each, strict=True)
             }
@@ -88,34 +114,56 @@ class Passes:
 
     @torch.no_grad()
     def _run(
-        self, part: FrozenPart, depth: int, start: TileValues, outputs: set[str]
+        self, part: FrozenPart, depth: int, start: TileValues, wanted: set[str]
     ) -> dict[str, Tensor]:
-        """By key, every tile's outputs and kept values from the layers after `depth`."""
+        """By key, the `wanted` values of the layers after `depth`, laid out as they are stored."""
         size, count = self._runtime.frozen_batch, int(start.counts.sum())
         # Always a whole batch: kernels are chosen by size, and results must not depend on that.
-        padded = np.minimum(np.arange(count + -count % size), count - 1)
+        padded = torch.arange(count + -count % size, device=start.device).clamp(max=count - 1)
         steps = [
             (layer, self._modules.frozen(layer), part.keys[after][layer.writes])
             for after, layer in enumerate(part.layers[depth:], start=depth + 1)
         ]
         pieces: dict[str, list[Tensor]] = {}
-        for rows in torch.as_tensor(padded, device=start.device).split(size):
+        for rows in padded.split(size):
             values = {name: take_rows(tensor, rows) for name, tensor in start.values.items()}
             with self._runtime.autocast():
                 for layer, module, key in steps:
                     values[layer.writes] = apply_layer(layer, module, values)
-                    if layer.kept or key in outputs:
+                    if key in wanted:
                         pieces.setdefault(key, []).append(as_stored(values[layer.writes]))
-        return {key: torch.cat(some)[:count].cpu().contiguous() for key, some in pieces.items()}
+        return {key: torch.cat(some)[:count] for key, some in pieces.items()}
 
     def _inputs(
         self, preprocessing: Preprocessing, images: Sequence[Image], view: View
     ) -> TileValues:
         pixels = torch.stack(self._pixels(preprocessing, images))
         if view.augmentation:
-            digests = [image.digest for image in images]
-            pixels = augment(pixels, digests, view.augmentation, view.number)
-        return TileValues.of_pixels(pixels, preprocessing)
+            pixels = augment(pixels, self._changes(images, view), view.augmentation)
+        return TileValues.of_pixels(pixels, preprocessing, self._scaling(preprocessing))
+
+    def _changes(self, images: Sequence[Image], view: View) -> Tensor:
+        """Images × numbers. A run of views is drawn at once, so that an epoch uploads nothing."""
+        augmentation = view.augmentation
+        assert augmentation is not None
+        count = augmentation.views or _VIEWS_DRAWN_AT_ONCE
+        first = view.number - view.number % count
+        numbers = range(first, first + count)
+        keys = [(augmentation, numbers, image.digest) for image in images]
+        changes = [self._resident.get(key) for key in keys]
+        if missing := [at for at, known in enumerate(changes) if known is None]:
+            drawn = draw_changes([images[at].digest for at in missing], augmentation, numbers)
+            uploaded = torch.as_tensor(drawn, device=self._runtime.device)
+            for at, own in zip(missing, uploaded.unbind(), strict=True):
+                changes[at] = own
+                self._resident.put(keys[at], own, own.nbytes)
+        return torch.stack(changes)[:, view.number - first]
+
+    def _scaling(self, preprocessing: Preprocessing) -> Tensor:
+        scaling = preprocessing.scaling()
+        if scaling not in self._scalings:
+            self._scalings[scaling] = torch.tensor(scaling, device=self._runtime.device).float()
+        return self._scalings[scaling]
 
     def _pixels(self, preprocessing: Preprocessing, images: Sequence[Image]) -> list[Tensor]:
         """They stay on the device for a while, since every view starts from them."""

@@ -23,9 +23,11 @@ class TileValues:
     counts: np.ndarray
 
     @classmethod
-    def of_pixels(cls, pixels: Tensor, preprocessing: Preprocessing) -> Self:
+    def of_pixels(
+        cls, pixels: Tensor, preprocessing: Preprocessing, scaling: Tensor | None = None
+    ) -> Self:
         """A network's input, from images × H × W × 3 of 0 to 255. Tiles of glass are left out."""
-        batch = Batch.of_images(normalise(pixels, preprocessing), preprocessing)
+        batch = Batch.of_images(normalise(pixels, preprocessing, scaling), preprocessing)
         if batch.layout is None:
             return cls(batch.values, np.ones(len(pixels), np.int64))
         present = batch.layout.present.cpu()
@@ -39,6 +41,13 @@ class TileValues:
     @property
     def device(self) -> torch.device:
         return next(iter(self.values.values())).device
+
+    @property
+    def is_one_tile_each(self) -> bool:
+        return bool((self.counts == 1).all())
+
+    def take(self, tiles: Tensor, layout: BagLayout | None = None) -> Batch:
+        return Batch({name: take_rows(x, tiles) for name, x in self.values.items()}, layout)
 
     def in_bags(self, sizes: Sequence[int]) -> "TileValues":
         """With `counts` by bag, where each bag is the next so many images."""
@@ -59,8 +68,7 @@ class TileValues:
         on_device = torch.as_tensor(tiles, device=self.device)
         for span in spans:
             chosen = on_device[taken_at[span.start] : taken_at[span.stop]]
-            values = {name: take_rows(tensor, chosen) for name, tensor in self.values.items()}
-            yield Batch(values, _layout(counts[span], self.device))
+            yield self.take(chosen, _layout(counts[span], self.device))
 
 
 def take_rows(tensor: Tensor, rows: Tensor) -> Tensor:

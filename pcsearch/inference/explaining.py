@@ -64,4 +64,5 @@ def explain(
 
 def heat_of_file(model: Model, path: Path, target: int) -> np.ndarray:
     prepared = model.predictor.prepare(partial(read_pixels, path))
-    return heat_of(model.predictor, model.predictor.batch([prepared], model.runtime), target)
+    pixels = model.predictor.batch([prepared], model.runtime)
+    return heat_of(model.predictor, pixels, target, model.runtime)

@@ -9,18 +9,23 @@ import torch
 from torch import Tensor, nn
 
 from pcsearch.data.transforms.preprocessing import normalise
+from pcsearch.features.devices import Runtime
+from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
 from pcsearch.inference.predictor import Predictor
 from pcsearch.models.heads import FeatureMap
 
 _OPACITY = 0.55
 
 
-def heat_of(predictor: Predictor, pixels: Sequence[Tensor], target: int) -> np.ndarray:
+def heat_of(
+    predictor: Predictor, pixels: Sequence[Tensor], target: int, runtime: Runtime
+) -> np.ndarray:
     """From 0 to 1, for a batch of one image. An ensemble's heat is the mean of its members'."""
-    maps = [
-        _heat_map(network, normalise(pixels[source], network.preprocessing), target)
-        for network, source in zip(predictor.networks, predictor.input_of, strict=True)
-    ]
+    with runtime.true_float32(), out_of_memory_as_failure(USE_THE_CPU):
+        maps = [
+            _heat_map(network, normalise(pixels[source], network.preprocessing), target)
+            for network, source in zip(predictor.networks, predictor.input_of, strict=True)
+        ]
     largest = max(one.shape for one in maps)
     heat = np.average([cv2.resize(one, largest) for one in maps], axis=0, weights=predictor.shares)
     heat = heat.astype(np.float32)

@@ -22,6 +22,7 @@ from pcsearch.data.reading.walking import as_text, file_named
 from pcsearch.data.source import DataLike
 from pcsearch.errors import InputError
 from pcsearch.features.devices import Runtime
+from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
 from pcsearch.inference.evaluating import evaluate
 from pcsearch.inference.predictions import Predictions, decide
 from pcsearch.inference.predictor import Predictor, Prepared
@@ -47,7 +48,8 @@ class Model:
             networks = load_networks(folder, self.card)
         self.network: nn.Module = networks[0] if len(networks) == 1 else nn.ModuleList(networks)
         self.predictor = Predictor(self.card.candidate, networks)
-        runtime.place(self.predictor).eval().requires_grad_(False)
+        with out_of_memory_as_failure(USE_THE_CPU):
+            runtime.place(self.predictor).eval().requires_grad_(False)
         self.decision = self._usable_decision()
         if self.card.synthetic:
             logger.warning("This model was trained on synthetic images: it is a demonstration.")

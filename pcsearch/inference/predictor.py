@@ -12,6 +12,7 @@ from pcsearch.data.transforms.augmentation import flip_view
 from pcsearch.data.transforms.preprocessing import normalise, recolour
 from pcsearch.features.devices import Runtime
 from pcsearch.features.extractor import Features
+from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
 from pcsearch.features.tiles import TileValues
 from pcsearch.models.networks import Batch, NetworkModule
 
@@ -67,7 +68,8 @@ class Predictor(nn.Module):
             tiles = TileValues.of_pixels(images, network.preprocessing)
             return network.run_tiles(tiles.as_batch(), runtime.frozen_batch)
 
-        return self._from_images(pixels, tissue_tiles)
+        with runtime.true_float32(), out_of_memory_as_failure(USE_THE_CPU):
+            return self._from_images(pixels, tissue_tiles)
 
     @torch.no_grad()
     def from_features(
@@ -84,7 +86,8 @@ class Predictor(nn.Module):
                     each.append(network.run(batch))
             return torch.cat(each)
 
-        return self._probabilities(scores).cpu().numpy()
+        with runtime.true_float32(), out_of_memory_as_failure():
+            return self._probabilities(scores).cpu().numpy()
 
     def _probabilities(self, scores: ClassScores) -> Tensor:
         each = []

@@ -22,10 +22,24 @@ class Pointwise(nn.Conv2d):
         super().__init__(inputs, outputs, 1, stride=stride, bias=False)
 
     def forward(self, input: Tensor) -> Tensor:
+        if self.groups > 1:
+            return super().forward(input)
         places = input.permute(0, 2, 3, 1)
         if (step := self.stride[0]) > 1:
             places = places[:, ::step, ::step].contiguous()
         return functional.linear(places, self.weight.flatten(1)).permute(0, 3, 1, 2)
+
+
+class Join(nn.Module):
+    """Its inputs' channels in turn, from `start` to `stop`."""
+
+    def __init__(self, start: int = 0, stop: int | None = None) -> None:
+        super().__init__()
+        self.kept = slice(start, stop)
+
+    def forward(self, *parts: Tensor) -> Tensor:
+        joined = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        return joined if self.kept == slice(0, None) else joined[:, self.kept]
 
 
 class MapGelu(nn.Module):
@@ -100,11 +114,12 @@ class RelativeAttention(nn.Module):
         near = slice(self.side - side, self.side + side - 1)
         # Sliding windows, because the gradient of an index lookup is summed in no fixed order.
         windows = self.offsets[:, near, near].unfold(1, side, 1).unfold(2, side, 1)
-        return windows.flip(3, 4).reshape(HEADS, side**2, side**2)
+        return windows.flip(3, 4).reshape(-1, side**2, side**2)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        heads = self.qkv(tokens).unflatten(2, (3, HEADS, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        query, key, value = heads.contiguous().unbind()
+        # In a grouped module, each copy's heads come after the last one's.
+        heads = self.qkv(tokens).unflatten(2, (-1, 3, HEADS, HEAD_WIDTH)).permute(3, 0, 2, 4, 1, 5)
+        query, key, value = heads.contiguous().flatten(2, 3).unbind()
         # Written out: with a trained bias, the fused kernel is twice as slow on a CPU.
         scores = (query * HEAD_WIDTH**-0.5) @ key.mT
         bias = self.position_bias(math.isqrt(tokens.shape[1]))

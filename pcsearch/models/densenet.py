@@ -8,6 +8,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from pcsearch.config.layers import Layer, Origin
+from pcsearch.models.blocks import Join
 from pcsearch.models.hub import DENSENET
 
 GROWTH = 32
@@ -32,6 +33,7 @@ class DenseLayer(nn.Module):
         self.conv1 = nn.Conv2d(inputs, 4 * GROWTH, 1, bias=False)
         self.norm2 = nn.BatchNorm2d(4 * GROWTH)
         self.conv2 = nn.Conv2d(4 * GROWTH, GROWTH, 3, padding=1, bias=False)
+        self.join = Join()
 
     def forward(self, x: Tensor) -> Tensor:
         if torch.is_grad_enabled() and not self.norm1.training:
@@ -39,7 +41,7 @@ class DenseLayer(nn.Module):
             narrow = checkpoint(self._narrow, x, use_reentrant=False, preserve_rng_state=False)
         else:
             narrow = self._narrow(x)
-        return torch.cat([x, self.conv2(self.norm2(narrow).relu_())], dim=1)
+        return self.join(x, self.conv2(self.norm2(narrow).relu_()))
 
     def _narrow(self, x: Tensor) -> Tensor:
         return self.conv1(self.norm1(x).relu_())

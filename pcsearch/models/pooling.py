@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pcsearch.config.layers import Layer
-from pcsearch.models.blocks import average_pool
+from pcsearch.models.blocks import Join, average_pool
 from pcsearch.models.heads import FeatureMap
 
 
@@ -33,13 +33,14 @@ class Summary(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.map = FeatureMap(relative=True)
+        self.join = Join()
 
     def forward(self, x: Tensor) -> Tensor:
         features = self.map(x.float())
         mean = features.mean((2, 3), keepdim=True)
         # Marked too, since a deviation's gradient averages to nothing over the features.
         variance = self.map((features - mean).square()).mean((2, 3))
-        return torch.cat([mean.flatten(1), (variance + 1e-8).sqrt()], 1)
+        return self.join(mean.flatten(1), (variance + 1e-8).sqrt())
 
 
 class MeanPool(nn.Module):
@@ -47,12 +48,11 @@ class MeanPool(nn.Module):
 
     def __init__(self, start: int = 0, stop: int | None = None) -> None:
         super().__init__()
-        self._kept = slice(start, stop)
+        self.join = Join(start, stop)
 
     def forward(self, *parts: Tensor, layout: BagLayout | None = None) -> Tensor:
         """Each part is tiles × channels. Without a layout, every tile is a sample of its own."""
-        x = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
-        x = x[:, self._kept]
+        x = self.join(*parts)
         if layout is None:
             return x
         bags = x[layout.tiles].float()  # samples × tiles × channels

@@ -23,8 +23,8 @@ class Weights:
     `folder` stands in for the hub.
     """
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self.folder = Path(folder) if folder else None
         self._files: dict[str, Path] = {}
         self._checksums: dict[str, str] = {}
         self._states: dict[str, dict[str, Tensor]] = {}

@@ -60,12 +60,17 @@ def run(
     opening = Opening.find(location, request)
 
     # Only now, so that bad input is refused without the wait for torch.
+    from pcsearch.features.cards import worker_devices
+    from pcsearch.features.devices import Runtime
     from pcsearch.features.extractor import Extractor
+    from pcsearch.models.weights import Weights
     from pcsearch.search.nested import run_nested
     from pcsearch.search.pool import WorkerPool
     from pcsearch.search.pretraining_plan import PretrainingPlan
 
-    extractor = Extractor.start(device, opening.weights)
+    devices = worker_devices(device, workers)
+    computes = len(devices) == 1 and scheduler is None
+    extractor = Extractor(Runtime.choose(device, computes=computes), Weights(opening.weights))
     settings = opening.settings(extractor.runtime.default_effort)
     pretraining = PretrainingPlan(extractor, settings, location.root)
     pretraining.verify(opening.dataset, searching=trials > 0)

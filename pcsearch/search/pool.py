@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from pcsearch.data.dataset import Dataset
-from pcsearch.features.devices import worker_devices
+from pcsearch.features.cards import worker_devices
 from pcsearch.features.extractor import Extractor
 from pcsearch.search.agenda import Agenda
 from pcsearch.search.pretraining_plan import PretrainingPlan
@@ -35,11 +35,14 @@ class WorkerPool:
         devices = worker_devices(self.device, self.workers)
         agenda = Agenda(settings, trials, first_new=len(study.trials()))
         pretraining = self.pretraining.for_study(settings)
-        pretraining.announce(agenda.due_baselines(study.trials()))
+        is_the_worker = len(devices) == 1 and self.scheduler is None
+        # Timing it here would take memory on a card that belongs to a worker.
+        timed = is_the_worker or self.extractor.runtime.is_cpu
+        pretraining.announce(agenda.due_baselines(study.trials()), timed=timed)
         watcher = Watcher(
             study, self.listener, wanted=trials, workers=len(devices), deadline=self.deadline
         )
-        if len(devices) == 1 and self.scheduler is None:
+        if is_the_worker:
             runner = Runner(study, dataset, self.extractor, pretraining, agenda, watcher.look)
             return runner.run(self.deadline)
         storage = None
@@ -60,7 +63,10 @@ class WorkerPool:
             placed = dask_cluster(self.scheduler, job, self.workers)
         else:
             threads = max(1, torch.get_num_threads() // len(devices))
-            jobs = [job.changed(device=device, threads=threads) for device in devices]
+            jobs = [
+                job.changed(device=device, threads=threads, sharing=devices.count(device))
+                for device in devices
+            ]
             placed = child_processes(jobs, watcher)
         with placed as futures:
             return supervise(futures, watcher)

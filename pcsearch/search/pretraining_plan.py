@@ -94,20 +94,21 @@ class PretrainingPlan:
         for name in dict.fromkeys(names):
             self._extractor.weights.state(name)
 
-    def announce(self, baselines: Sequence[Baseline]) -> None:
+    def announce(self, baselines: Sequence[Baseline], *, timed: bool) -> None:
         if self._data is None:
             return
         jobs = [self._job(self.of_baseline(b)) for b in baselines if self.pretrains(b)]
         due = [job for job in jobs if not job.is_done(self._folder_of(job))]
         seconds = 0.0
-        for job in due:
+        for job in due if timed else []:
             # One that fails here fails again in its turn, and is recorded then.
             with suppress(TrainingError), blaming_the_candidate(self._data):
                 seconds += job.expected_seconds()
+        duration = f"will take {about(seconds)}" if timed else "comes after the search"
         if due:
             logger.info(
                 f"Pre-training {count_of(len(due), 'hybrid')}, {SCHEDULES[self._settings.effort]}, "
-                f"will take {about(seconds)}. The {FINALISTS} best searched trials get the same at "
+                f"{duration}. The {FINALISTS} best searched trials get the same at "
                 f"the end. The weights are kept in {self._kept}."
             )
 

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from pydantic import Field
 
 from pcsearch.config.documents import Value
@@ -33,7 +34,10 @@ logger = logging.getLogger("pcsearch")
 
 
 class Job(Value):
-    """All that a worker needs to join a study. `settings` holds this machine's paths."""
+    """All that a worker needs to join a study. `settings` holds this machine's paths.
+
+    So many workers are `sharing` its device.
+    """
 
     name: str
     key: str
@@ -45,6 +49,7 @@ class Job(Value):
     seconds: float | None
     device: str
     threads: int | None = None
+    sharing: int = 1
 
 
 def work(encoded_job: str) -> bool:
@@ -66,13 +71,17 @@ def work(encoded_job: str) -> bool:
 
     import torch
 
+    from pcsearch.features.devices import Runtime
     from pcsearch.features.extractor import Extractor
+    from pcsearch.models.weights import Weights
     from pcsearch.search.pretraining_plan import PretrainingPlan
     from pcsearch.search.runner import Runner
 
     if job.threads:
         torch.set_num_threads(job.threads)
-    extractor = Extractor.start(job.device, settings.weights)
+    extractor = Extractor(
+        Runtime.choose(job.device, workers=job.sharing), Weights(settings.weights)
+    )
     pretraining = PretrainingPlan(extractor, settings, job.root)
     pretraining.require_weights(searching=job.trials > 0)
     agenda = Agenda(settings, job.trials, job.first_new)
@@ -181,7 +190,7 @@ def _alone(encoded_job: str) -> bool:
 def _spawn() -> "subprocess.Popen[str]":
     # In a session of its own: Ctrl-C is for the parent, which then ends its children.
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({os.getpid()})"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         encoding="utf-8",
@@ -189,12 +198,16 @@ def _spawn() -> "subprocess.Popen[str]":
     )
 
 
-def serve() -> None:
+def serve(parent_id: int) -> None:
     """A child process: the job comes on standard input, and the outcome goes to the output."""
     job = sys.stdin.buffer.readline().decode()
 
     def end_with_parent() -> None:
-        os.read(0, 1)
+        # Not by waiting on the input: on Windows, that can deadlock the import of SciPy.
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_POLL_SECONDS)
         stop_now(1)
 
     if not job:

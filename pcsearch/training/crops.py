@@ -8,7 +8,7 @@ from pcsearch.config.layers import MAIN
 from pcsearch.models.networks import Batch
 
 
-def random_crop(batch: Batch, candidate: Candidate, rng: np.random.Generator) -> Batch:
+def random_crop(candidate: Candidate, rng: np.random.Generator, batch: Batch) -> Batch:
     """The same square for all of the batch's samples."""
     if candidate.crop == 1 or batch.values[MAIN].ndim != 4:
         return batch

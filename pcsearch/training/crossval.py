@@ -23,9 +23,11 @@ def score_folds(
     """The folds that were fitted together, as they finish. The caller can store them, or stop."""
     if candidate.decision:  # it was fitted to the very folds that are scored here
         candidate = candidate.changed(decision=None)
-    training_rows = {fold: splits[fold][0] for fold in range(start, len(splits))}
+    training_rows = {fold: training for fold, (training, _) in enumerate(splits)}
     began = time.perf_counter()
-    for together in fit(extractor, candidate, samples, training_rows):
+    for together in fit(
+        extractor, candidate, samples, training_rows, only=range(start, len(splits))
+    ):
         probabilities = [fitted.probabilities(splits[fitted.fold][1]) for fitted in together]
         seconds = (time.perf_counter() - began) / len(together)
         results = []

@@ -1,19 +1,20 @@
 """Fitting a candidate to all of its splits."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.config.recipe import LinearSolver
 from pcsearch.data.samples import Samples
-from pcsearch.features.devices import out_of_memory_as_failure
 from pcsearch.features.extractor import Extractor
+from pcsearch.features.memory import out_of_memory_as_failure
 from pcsearch.inference.predictor import Predictor
 from pcsearch.models.networks import NetworkModule
+from pcsearch.training.epochs import FoldRows, common_epoch_size
 from pcsearch.training.heads import fit_heads
-from pcsearch.training.loop import EpochHooks, train_network
+from pcsearch.training.loop import EpochHooks, train_networks
+from pcsearch.training.pace import Pace, folds_at_once
 from pcsearch.training.trained import Trained, finite
 
 
@@ -35,12 +36,12 @@ class Fitted:
         """For rows of the samples that it was fitted among: rows × classes."""
         predictor = Predictor(self.candidate, [member.tail for member in self.members])
         features = [member.features for member in self.members]
-        with out_of_memory_as_failure():
-            return finite(predictor.from_features(features, rows, self.extractor.runtime))
+        return finite(predictor.from_features(features, rows, self.extractor.runtime))
 
     def networks(self) -> list[NetworkModule]:
         """Each member from its first layer to its last, in float32, as a saved model holds it."""
-        return [member.whole_network(self.extractor) for member in self.members]
+        with out_of_memory_as_failure():
+            return [member.whole_network(self.extractor) for member in self.members]
 
 
 def fit(
@@ -49,19 +50,26 @@ def fit(
     samples: Samples,
     training_rows: Mapping[int, np.ndarray],
     hooks: EpochHooks | None = None,
+    *,
+    only: Iterable[int] | None = None,
 ) -> Iterator[list[Fitted]]:
     """Yield the folds that were fitted together as they finish, so that the caller can stop.
 
     `training_rows` are by the number of the fold, which seeds its training. A fold reads no other
-    row's label.
+    row's label, and comes out the same whether all are fitted or `only` some.
     """
-    if all(map(_is_linear_head, candidate.members)):
-        together = [list(training_rows)]
-    else:
-        together = [[fold] for fold in training_rows]
-    for folds in filter(None, together):
-        chosen = {fold: training_rows[fold] for fold in folds}
-        yield _fit_together(extractor, candidate, samples, chosen, hooks or EpochHooks())
+    waiting = list(training_rows if only is None else only)
+    pace = Pace(extractor, folds_at_once(extractor, candidate, samples, len(waiting)))
+
+    def fit_next(count: int) -> list[Fitted]:
+        return _fit_together(
+            extractor, candidate, samples, training_rows, waiting[:count], hooks or EpochHooks()
+        )
+
+    while waiting:
+        # Never held in a variable, or these networks would take memory while the next ones train.
+        yield pace.as_many_as_fit(fit_next)
+        del waiting[: pace.folds]
 
 
 def fit_once(
@@ -79,29 +87,27 @@ def fit_once(
     return next(fit(extractor, candidate, samples, {fold: rows}, hooks))[0]
 
 
-def _is_linear_head(candidate: Candidate) -> bool:
-    return candidate.is_solved and isinstance(candidate.network.solver, LinearSolver)
-
-
 def _fit_together(
     extractor: Extractor,
     candidate: Candidate,
     samples: Samples,
     training_rows: Mapping[int, np.ndarray],
+    folds: Sequence[int],
     hooks: EpochHooks,
 ) -> list[Fitted]:
-    by_member = []
-    with extractor.runtime.private_randomness(), out_of_memory_as_failure():
+    runtime, by_member = extractor.runtime, []
+    with runtime.private_randomness(), runtime.true_float32(), out_of_memory_as_failure():
         for member in candidate.members:
-            if member.is_solved:
-                by_fold = fit_heads(extractor, member, samples, list(training_rows.values()))
-            else:
-                by_fold = [
-                    train_network(extractor, member, samples, rows, fold=fold, hooks=hooks)
-                    for fold, rows in training_rows.items()
-                ]
-            by_member.append(by_fold)
+            if (recipe := member.training) is None:
+                splits = [training_rows[fold] for fold in folds]
+                by_member.append(fit_heads(extractor, member, samples, splits))
+                continue
+            rows = [FoldRows.of(n, training_rows[n], samples, recipe, member.seed) for n in folds]
+            size = common_epoch_size(list(training_rows.values()), recipe) or len(rows[0].training)
+            by_member.append(
+                train_networks(extractor, member, samples, rows, epoch_size=size, hooks=hooks)
+            )
     return [
         Fitted(candidate, fold, [by_fold[position] for by_fold in by_member], extractor)
-        for position, fold in enumerate(training_rows)
+        for position, fold in enumerate(folds)
     ]

@@ -116,7 +116,7 @@ def build_network(config: Config, classes: int, *, weights: str | Path | None = 
             f"{candidate.network} is not one trainable network. Build an ensemble's `members` one "
             "by one."
         )
-    source = Weights(Path(weights) if weights else None)
+    source = Weights(weights)
     if candidate.pretrained:
         source.add(candidate.pretrained)
     layers = network_layers(candidate, classes)

@@ -1,8 +1,7 @@
-"""The one training loop, for `run`, `cv`, `train` and `pretrain`."""
+"""The one training loop, for `run`, `cv`, `train` and `pretrain`, on any device."""
 
 import math
-from collections.abc import Callable
-from copy import deepcopy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,214 +10,177 @@ from torch import Tensor, nn
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.layers import frozen_depth, trained_blocks
-from pcsearch.config.recipe import Phase, Recipe
+from pcsearch.config.recipe import Phase
 from pcsearch.data.samples import Samples
-from pcsearch.data.splits import hold_out
-from pcsearch.data.transforms.augmentation import View, training_view
-from pcsearch.errors import InputError, TrainingError
-from pcsearch.evaluation.metrics import log_loss
-from pcsearch.features.extractor import Extractor
-from pcsearch.inference.predictor import Predictor
-from pcsearch.models.networks import Batch, NetworkModule
-from pcsearch.training.batch_norm import refresh_batch_norm
+from pcsearch.data.transforms.augmentation import training_view
+from pcsearch.errors import TrainingError
+from pcsearch.features.extractor import Extractor, even_spans
+from pcsearch.models.networks import Batch
 from pcsearch.training.checkpoints import Checkpoint
 from pcsearch.training.crops import random_crop
-from pcsearch.training.heads import solve_linear_heads
-from pcsearch.training.trained import DIVERGED, Trained, finite
+from pcsearch.training.epochs import Epochs, FoldRows
+from pcsearch.training.folds import EarlyStop, Fold
+from pcsearch.training.stack import Stack
+from pcsearch.training.trained import DIVERGED, Trained
 
 _WARM_UP = 0.15
 
 
 @dataclass(frozen=True)
 class EpochHooks:
+    """A `checkpoint` is for a lone fold."""
+
     checkpoint: Checkpoint | None = None
     on_epoch: Callable[[], None] = lambda: None
 
 
-def train_network(
+def train_networks(
     extractor: Extractor,
     candidate: Candidate,
     samples: Samples,
-    rows: np.ndarray,
+    folds: Sequence[FoldRows],
     *,
-    fold: int,
+    epoch_size: int,
     hooks: EpochHooks,
-) -> Trained:
-    assert candidate.training is not None
-    loop = _Loop(extractor, candidate, candidate.training, samples, rows, fold, hooks)
-    return loop.run()
+) -> list[Trained]:
+    """A network for each fold, all in the same steps."""
+    return _Loop(extractor, candidate, samples, folds, epoch_size, hooks).run()
 
 
 class _Loop:
-    """One network on one split. Each phase runs the layers after the features that it can use."""
+    """Each phase runs the layers after the features that it can use."""
 
     def __init__(
         self,
         extractor: Extractor,
         candidate: Candidate,
-        recipe: Recipe,
         samples: Samples,
-        rows: np.ndarray,
-        fold: int,
+        folds: Sequence[FoldRows],
+        epoch_size: int,
         hooks: EpochHooks,
     ) -> None:
+        assert candidate.training is not None
         self._extractor = extractor
         self._runtime = extractor.runtime
         self._candidate = candidate
-        self._recipe = recipe
+        self._recipe = candidate.training
         self._samples = samples
-        self._fold = fold
         self._hooks = hooks
+        self._spans = even_spans(epoch_size, self._recipe.batch_size)
         self._layers = extractor.modules.layers(candidate, len(samples.classes))
-        self._rows, self._validation_rows = _set_aside(samples, rows, recipe, candidate.seed)
-        self._trainable: dict[int, nn.Module] = {}
-
-    def run(self) -> Trained:
-        rng = self._seed(0)
-        phases, layers = self._recipe.phases, self._layers
-        for at in sorted({at for phase in phases for at in trained_blocks(layers, phase.unfreeze)}):
-            self._trainable[at] = self._extractor.modules.trainable(layers[at])
+        self._folds = [Fold(extractor, candidate, samples, rows) for rows in folds]
+        phases = self._recipe.phases
         # Once a layer has trained, no later phase can start from features that it made.
-        depths = np.minimum.accumulate([frozen_depth(layers, phase.unfreeze) for phase in phases])
-        stages = [self._from_depth(depth) for depth in depths.tolist()]
+        depths = np.minimum.accumulate([frozen_depth(self._layers, p.unfreeze) for p in phases])
+        self._stages = [self._from_depth(depth) for depth in depths.tolist()]  # phases × folds
+        tails = [stage.tail for stage in self._stages[-1]]
+        self._stack = Stack(tails, own=list(self._folds[0].modules))
+
+    def run(self) -> list[Trained]:
+        phases, stages = self._recipe.phases, self._stages
         # The shallowest features first, so that the deeper ones go on from them.
-        stages[-1].features.whole()
-        self._set_training_mode()
-        self._solve_head(stages[0], lambda batch: random_crop(batch, self._candidate, rng))
+        stages[-1][0].features.whole()
+        for fold, stage in zip(self._folds, stages[0], strict=True):
+            fold.begin(stage, self._seed(0))
         epochs_before = 0
-        for phase, stage in zip(phases, stages, strict=True):
-            self._run_phase(stage, phase, epochs_before)
+        for phase, by_fold in zip(phases, stages, strict=True):
+            self._run_phase(by_fold, phase, epochs_before)
             epochs_before += phase.epochs
-        self._refresh_batch_norm(stages[-1])
-        for at, module in self._trainable.items():
-            if not layers[at].exact:
-                self._runtime.round_weights(module)
-        self._solve_head(stages[-1])
+        for fold, stage in zip(self._folds, stages[-1], strict=True):
+            fold.finish(stage)
         return stages[-1]
 
-    def _from_depth(self, depth: int) -> Trained:
-        extractor, layers = self._extractor, self._layers
-        preprocessing = self._candidate.preprocessing
-        modules = [
-            self._trainable[at] if at in self._trainable else extractor.modules.frozen(layers[at])
-            for at in range(depth, len(layers))
-        ]
-        features = extractor.features(self._samples.bags, preprocessing, layers, depth)
-        tail = NetworkModule(layers[depth:], modules, preprocessing).eval()
-        return Trained(layers, features, tail, self._rows)
+    def _from_depth(self, depth: int) -> list[Trained]:
+        bags, preprocessing = self._samples.bags, self._candidate.preprocessing
+        features = self._extractor.features(bags, preprocessing, self._layers, depth)
+        return [fold.on(features, depth) for fold in self._folds]
 
-    def _run_phase(self, stage: Trained, phase: Phase, epochs_before: int) -> None:
+    def _run_phase(self, stages: Sequence[Trained], phase: Phase, epochs_before: int) -> None:
         optimiser = torch.optim.Adam(self._unfreeze(phase), phase.learning_rate, fused=True)
-        checkpoint, patience = self._hooks.checkpoint, self._recipe.patience
-        best_loss, best_epoch, best_state = math.inf, 0, None
-        first = checkpoint.restore(stage.tail, optimiser) if checkpoint else 0
-        for epoch in range(first, phase.epochs):
-            view = training_view(
-                self._candidate.augmentation, epoch=epoch, epochs_before=epochs_before
-            )
-            rng = self._seed(1 + epochs_before + epoch)
-            total_loss = self._run_epoch(stage, phase, optimiser, epoch, rng, view)
-            if not math.isfinite(total_loss.item()):  # the epoch's only wait for the device
-                number = epochs_before + epoch + 1
-                raise TrainingError(DIVERGED.format(f"the loss is not finite in epoch {number}"))
+        checkpoint, first = self._hooks.checkpoint, stages[0]
+        stops = [
+            EarlyStop(fold, stage, self._recipe.patience)
+            for fold, stage in zip(self._folds, stages, strict=True)
+        ]
+        numbers = range(epochs_before + 1, epochs_before + 1 + phase.epochs)
+        epochs = Epochs.draw(
+            [fold.rows for fold in self._folds],
+            self._samples.labels,
+            numbers,
+            self._spans,
+            seed=self._candidate.seed,
+            balanced=self._candidate.class_weights,
+            device=self._runtime.device,
+        )
+        done = checkpoint.restore(first.tail, optimiser) if checkpoint else 0
+        # The first view brings the frozen layers, the pixels and their changes to the device.
+        augmentation = self._candidate.augmentation
+        first.features.whole(training_view(augmentation, epoch=done, epochs_before=epochs_before))
+        for epoch in range(done, phase.epochs):
+            losses = self._run_epoch(first, phase, optimiser, epochs, epoch, epochs_before)
+            # The epoch's only wait for the device.
+            for loss, stop in zip(losses.tolist(), stops, strict=True):
+                if not math.isfinite(loss) and not stop.stopped:
+                    fault = f"the loss is not finite in epoch {numbers[epoch]}"
+                    raise TrainingError(DIVERGED.format(fault))
             if checkpoint:
-                checkpoint.save(stage.tail, optimiser, epoch + 1)
+                checkpoint.save(first.tail, optimiser, epoch + 1)
             self._hooks.on_epoch()
-            if patience and len(self._validation_rows):
-                loss = self._validation_loss(stage)
-                if loss < best_loss:
-                    best_loss, best_epoch = loss, epoch
-                    best_state = deepcopy(stage.tail.state_dict())
-                elif epoch - best_epoch >= patience:
-                    break
-        if best_state:
-            stage.tail.load_state_dict(best_state)
+            for stop in stops:
+                stop.watch(epoch)
+            if all(stop.stopped for stop in stops):
+                break
+        for stop in stops:
+            stop.restore_best()
 
     def _run_epoch(
         self,
         stage: Trained,
         phase: Phase,
         optimiser: torch.optim.Optimizer,
+        epochs: Epochs,
         epoch: int,
-        rng: np.random.Generator,
-        view: View,
+        epochs_before: int,
     ) -> Tensor:
-        rows = rng.permutation(self._rows)
-        labels = torch.as_tensor(self._samples.labels[rows], device=self._runtime.device)
-        class_weights = self._class_weights()
-        self._set_training_mode()
-        total_loss = torch.zeros((), device=self._runtime.device)
-        for span, batch in stage.features.batches(rows, self._recipe.batch_size, view):
-            progress = (epoch + (span.start + span.stop) / 2 / len(rows)) / phase.epochs
+        """Each fold's summed loss. `stage` is the first fold's, whose modules stand for all."""
+        view = training_view(self._candidate.augmentation, epoch=epoch, epochs_before=epochs_before)
+        batches = stage.features.steps(
+            epochs.rows[epoch], epochs.rows_on_device[epoch], epochs.spans, view
+        )
+        rng = self._seed(1 + epochs_before + epoch)
+        self._stack.set_training_mode()
+        losses = []
+        for span, batch in zip(epochs.spans, batches, strict=True):
+            progress = (epoch + (span.start + span.stop) / 2 / epochs.spans[-1].stop) / phase.epochs
             optimiser.param_groups[0]["lr"] = phase.learning_rate * self._rate_factor(progress)
-            with self._runtime.autocast():
-                scores = stage.tail.run(random_crop(batch, self._candidate, rng))
-            loss = nn.functional.cross_entropy(scores, labels[span], class_weights)
-            loss.backward()
+            batch = random_crop(self._candidate, rng, batch)
+            loss = self._loss(stage, batch, epochs.labels[epoch, span], epochs.shares[epoch, span])
+            loss.sum().backward()
             optimiser.step()
             optimiser.zero_grad()
-            total_loss += loss.detach()
-        return total_loss
+            losses.append(loss.detach())
+        return torch.cat(losses).sum(0)
 
-    def _set_training_mode(self) -> None:
-        # Pre-trained layers stay in eval mode, and so keep their BatchNorm statistics.
-        for at, module in self._trainable.items():
-            module.train(self._layers[at].is_new)
-
-    @torch.no_grad()
-    def _solve_head(self, stage: Trained, seen: Callable[[Batch], Batch] = lambda b: b) -> None:
-        """If it has a solver: for what the layers below it make of the training rows now."""
-        if self._candidate.network.solver is None:
-            return
-        rows = self._mixed_rows()
+    def _loss(self, stage: Trained, batch: Batch, labels: Tensor, shares: Tensor) -> Tensor:
+        """Each sample's part of its fold's loss. Like `labels` and `shares`, places × folds."""
         with self._runtime.autocast():
-            batches = stage.features.batches(rows, self._recipe.batch_size)
-            vectors = torch.cat(
-                [stage.tail.run(seen(batch), stop=-1) for _, batch in batches]
-            ).float()
-        if not vectors.sum().isfinite():
-            raise TrainingError(DIVERGED.format("its features are not finite"))
-        solve_linear_heads(
-            [stage.tail.module_of(self._layers[-1])],
-            self._candidate,
-            vectors[None],
-            self._samples.labels[rows],
-            [np.arange(len(rows))],
-            len(self._samples.classes),
-        )
+            scores = self._stack.scores(stage.tail, batch)
+        losses = nn.functional.cross_entropy(scores, labels.flatten(), reduction="none")
+        return shares * losses.view_as(shares)
 
-    def _unfreeze(self, phase: Phase) -> list[nn.Parameter]:
+    def _unfreeze(self, phase: Phase) -> list[Tensor]:
         """Leave just this phase's weights with gradients."""
         trained = trained_blocks(self._layers, phase.unfreeze)
         weights = []
-        for at, module in self._trainable.items():
-            for name, weight in module.named_parameters():
+        for at, layer in enumerate(self._layers):
+            if layer.name not in self._folds[0].modules:
+                continue
+            for name, weight in self._stack.weights(layer).items():
                 blocks = trained.get(at, [])
                 trains = any(block.weights is None or name in block.weights for block in blocks)
                 if weight.requires_grad_(trains).requires_grad:
                     weights.append(weight)
         return weights
-
-    def _validation_loss(self, stage: Trained) -> float:
-        self._refresh_batch_norm(stage)
-        rows = self._validation_rows
-        predictor = Predictor(self._candidate.changed(decision=None), [stage.tail])
-        probabilities = predictor.from_features([stage.features], rows, self._runtime)
-        return log_loss(self._samples.labels[rows], finite(probabilities))
-
-    def _refresh_batch_norm(self, stage: Trained) -> None:
-        batches = stage.features.batches(self._mixed_rows(), self._recipe.batch_size)
-        refresh_batch_norm(stage.tail, batches, self._runtime)
-
-    def _mixed_rows(self) -> np.ndarray:
-        """Shuffled, or a batch of one class would hide from BatchNorm how the classes differ."""
-        return np.random.default_rng(self._candidate.seed).permutation(self._rows)
-
-    def _class_weights(self) -> Tensor | None:
-        if not self._candidate.class_weights:
-            return None
-        counts = np.bincount(self._samples.labels[self._rows], minlength=len(self._samples.classes))
-        return torch.tensor(1 / counts.clip(1), dtype=torch.float32).to(self._runtime.device)
 
     def _rate_factor(self, progress: float) -> float:
         if self._recipe.schedule == "constant":
@@ -227,24 +189,8 @@ class _Loop:
             return progress / _WARM_UP
         return (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2
 
-    def _seed(self, step: int) -> np.random.Generator:
-        """Seeded afresh each epoch, so that a resumed run repeats an unbroken one."""
-        rng = np.random.default_rng([self._candidate.seed, self._fold, step])
+    def _seed(self, epoch: int) -> np.random.Generator:
+        """For dropout and crops, which the folds share. Afresh, so that a resumed run repeats."""
+        rng = np.random.default_rng([self._candidate.seed, epoch, 0, 1])
         self._runtime.seed(int(rng.integers(2**62)))
         return rng
-
-
-def _set_aside(
-    samples: Samples, rows: np.ndarray, recipe: Recipe, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to train on, and those to validate on."""
-    training, validation = rows, rows[:0]
-    if recipe.validation_fraction:
-        labels = samples.labels[rows]
-        kept, aside = hold_out(labels, samples.groups[rows], recipe.validation_fraction, seed)
-        # With very few groups, a validation set could take a whole class away from training.
-        if set(labels[kept]) == set(labels):
-            training, validation = rows[kept], rows[aside]
-    if len(training) < 2:
-        raise InputError("A fold has fewer than two training images. Add images.")
-    return training, validation

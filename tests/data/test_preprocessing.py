@@ -3,9 +3,9 @@ import numpy as np
 import torch
 
 from pcsearch.config.preprocessing import Augmentation, Clahe
-from pcsearch.data.transforms.augmentation import augment
+from pcsearch.data.transforms.augmentation import augment, draw_changes
 from pcsearch.data.transforms.preprocessing import equalise
-from pcsearch.data.transforms.stains import STAINS, jitter_stain, normalise_stain
+from pcsearch.data.transforms.stains import STAINS, draw_stain_change, jitter_stain, normalise_stain
 from tests.helpers import tissue
 
 IMAGES = torch.rand(2, 3, 16, 16, generator=torch.Generator().manual_seed(0))
@@ -21,8 +21,9 @@ def test_clahe_raises_contrast_and_keeps_colour():
     assert np.abs(after[..., 1:] - before[..., 1:]).max() <= 1
 
 
-def moved(images, *arguments):
-    return augment(images.movedim(1, -1), *arguments).movedim(-1, 1)
+def moved(images, digests, augmentation, view):
+    changes = torch.as_tensor(draw_changes(digests, augmentation, range(view, view + 1)))[:, 0]
+    return augment(images.movedim(1, -1), changes, augmentation).movedim(-1, 1)
 
 
 def test_four_views_are_the_four_flips():
@@ -60,6 +61,7 @@ def test_stain_normalisation_undoes_a_stains_strength_and_leaves_glass_alone():
 
 def test_stain_jitter_depends_on_the_seed_alone_and_keeps_glass_light():
     pixels = torch.tensor([[[[255, 255, 255], [120, 60, 150]]]] * 3, dtype=torch.uint8)
-    jittered = jitter_stain(pixels, [[1], [2], [1]])
+    changes = np.array([draw_stain_change([seed]) for seed in (1, 2, 1)], np.float32)
+    jittered = jitter_stain(pixels, torch.as_tensor(changes))
     assert torch.equal(jittered[0], jittered[2]) and not torch.equal(jittered[0], jittered[1])
     assert jittered[:, 0, 0].min() > 225 and (jittered[:, 0, 1] - pixels[:, 0, 1]).abs().max() > 5

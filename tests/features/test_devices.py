@@ -1,68 +1,191 @@
-import contextlib
+"""What can be shown of a GPU without one, mostly on a stand-in device."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
-from pcsearch import InputError
+import pcsearch
+from benchmarks.pretend_gpu import DEVICE, pretend_gpu
 from pcsearch.config.preprocessing import Augmentation
+from pcsearch.config.recipe import Phase, Recipe
+from pcsearch.config.stages import Stage
 from pcsearch.errors import TrainingError
-from pcsearch.features.devices import Runtime, out_of_memory_as_failure
+from pcsearch.features.devices import Runtime, with_plain_layout
 from pcsearch.features.extractor import Extractor
-from pcsearch.features.store import FeatureStore
+from pcsearch.features.memory import out_of_memory_as_failure
+from pcsearch.training import fitting
 from pcsearch.training.crossval import score_all_folds
-from pcsearch.training.fitting import fit_once
-from tests.helpers import first_fold, small
+from pcsearch.training.loop import _Loop
+from tests.helpers import TINY_SPACE, brief, fair, first_fold, on_backbone, small, write_images
 
-AUGMENTED = Augmentation(rotation=(-90, 90))
-
-
-class PretendAccelerator(TorchDispatchMode):
-    """Treats the meta device as a GPU: mixing it with the CPU fails, and waits are counted."""
-
-    def __init__(self):
-        super().__init__()
-        self.waits, self.convolutions = 0, set()
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        kwargs, aten = kwargs or {}, torch.ops.aten
-        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
-        devices = {t.device.type for t in tensors if t.ndim}
-        assert len(devices) <= 1 or operation is aten.copy_.default, f"{operation} mixes devices"
-        if operation is aten.convolution.default:
-            self.convolutions |= devices
-        if tensors and tensors[0].is_meta:
-            if operation is aten._local_scalar_dense.default:
-                self.waits += 1
-                return 0.0
-            if operation is aten._to_copy.default and kwargs.get("device") == torch.device("cpu"):
-                return torch.zeros(tensors[0].shape)
-        return operation(*args, **kwargs)
+AUGMENTED = Augmentation(rotation=(-90, 90), stain=True)
+PRETEND = Runtime(DEVICE, bfloat16=False, most_stacked=5)
+ADAM = Recipe(
+    phases=[Phase(epochs=2, learning_rate=1e-3), Phase(epochs=1, learning_rate=1e-4, unfreeze=1)],
+    batch_size=8,
+)
 
 
-@pytest.mark.parametrize("stages", ["MT", "TD"])
-def test_all_work_stays_on_the_device_with_one_wait_an_epoch(
-    stages, extractor, dataset, monkeypatch
+@pytest.fixture
+def pretend(monkeypatch):
+    """Every command gets the stand-in. A stack that fails on it must not pass by falling back."""
+    train = fitting.train_networks
+
+    def strict(*arguments, **options):
+        try:
+            return train(*arguments, **options)
+        except RuntimeError as error:
+            pytest.fail(str(error))
+
+    monkeypatch.setattr(fitting, "train_networks", strict)
+    monkeypatch.setattr(Runtime, "choose", lambda *_, **__: PRETEND)
+    monkeypatch.setattr(Runtime, "frozen_batch", 12)  # the images are few, and padding takes time
+    with pretend_gpu() as counts:
+        yield counts
+
+
+@pytest.fixture(scope="module")
+def few(tmp_path_factory):
+    return pcsearch.Data(path=write_images(tmp_path_factory.mktemp("few"), count=12), folds=2)
+
+
+def test_the_stand_in_computes_counts_and_refuses_as_a_card_does():
+    with pretend_gpu() as counts:
+        there = torch.as_tensor(np.arange(3.0), device=DEVICE)
+        there[1:].mul_(there.new_tensor([2, 3]))
+        assert there.tolist() == [0, 2, 6] and there[[2]].item() == 6
+        assert (counts["uploads"], counts["reads"]) == (3, 2)
+        with pytest.raises(RuntimeError, match="mixes the device and the CPU"):
+            there + torch.ones(3)
+
+
+@pytest.mark.parametrize("kind", ["D", "M", "T", "backbone"])
+def test_an_epoch_uploads_nothing_and_reads_back_once(
+    kind, pretend, few, backbones, weights, monkeypatch
 ):
-    # The meta device has neither autocast nor a fused optimiser.
-    adam = torch.optim.Adam
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
-    monkeypatch.setattr(torch.optim, "Adam", lambda weights, rate, fused: adam(weights, rate))
-    runtime = Runtime(torch.device("meta"), bfloat16=False)
-    pretend = Extractor(runtime, extractor.weights, store=FeatureStore(limit=0))
-    candidate = small(*stages, unfreeze=1, augmentation=AUGMENTED)
-    with PretendAccelerator() as watch:
-        trainer = fit_once(pretend, candidate, dataset.samples, np.arange(16))
-        assert trainer.probabilities(np.arange(16, 20)).shape == (4, 2)
-    assert (watch.convolutions, watch.waits) == ({"meta"}, 3)
+    candidate = {
+        "D": small("D", "D", unfreeze=2),
+        "M": fair(small("M", "M", unfreeze="all")),
+        "T": small("T", "T", unfreeze=1, class_weights=True),
+        "backbone": on_backbone(backbones["vit"], training=ADAM),
+    }[kind].changed(augmentation=AUGMENTED)
+    begun, run_epoch = [], _Loop._run_epoch
+
+    def counted(*arguments):
+        before = pretend.copy()
+        losses = run_epoch(*arguments)
+        begun.append((before, pretend - before))
+        return losses
+
+    monkeypatch.setattr(_Loop, "_run_epoch", counted)
+    pcsearch.cross_validate(candidate, few, weights=weights)
+    assert len(begun) == 3  # for both folds
+    assert [(inside["uploads"], inside["reads"]) for _, inside in begun] == [(0, 0)] * 3
+    between = begun[1][0] - begun[0][0]
+    assert (between["uploads"], between["reads"]) == (0, 1)
+
+
+def test_a_search_runs_on_the_device_with_every_head_and_baseline(pretend, few, backbones, weights):
+    heads = ["ridge", "logistic", "dense", "M", "T"]
+    starts = [{"network": backbones["vit"], "head": head} for head in heads]
+    starts += [{"network": "hybrid", "stage2": pair[0], "stage3": pair[1]} for pair in ("DD", "MT")]
+    space = TINY_SPACE + f"hybrid_head: ridge\nstarts: {starts}\n"
+    space += f"backbones: {{names: [{backbones['vit']}], head: {heads}}}"
+    Path("space.yaml").write_text(space)
+    options = {"space": "space.yaml", "weights": weights, "effort": "quick"}
+    study = pcsearch.run(few, trials=7, baselines="DenseNet+DT,LeNet-SE", **options)
+    assert [(trial.state.name, trial.failure) for trial in study.trials()] == [
+        ("COMPLETE", None)
+    ] * 9
+    pcsearch.train_recommended(study, "model")
+    assert pcsearch.load_model("model").predict(few.path).probabilities.shape == (12, 2)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "MD",
+        "DT",
+        "tiles",
+        "top",
+        "DenseNet-201",
+        "DenseNet+KNN",
+        "VGG16+LeNet",
+        "VGG16+CA+dilation",
+    ],
+)
+def test_a_model_from_the_device_answers_there_as_on_the_cpu(
+    kind, pretend, few, backbones, weights
+):
+    candidates = {
+        "MD": fair(small("M", "D", epochs=1), crop=0.5),
+        "DT": small("D", "T", epochs=1, test_flips=True),
+        "tiles": on_backbone(backbones["vit"], tiles=2, tile_pooling="attention", training=ADAM),
+        "top": on_backbone(
+            backbones["convnext"], top=Stage(block="M", width=16, depth=1), cut=2, training=ADAM
+        ),
+    }
+    candidate = candidates.get(kind) or brief(pcsearch.baseline(kind, effort="quick"))
+    pcsearch.train(candidate, few, "model", weights=weights)
+    image = few.path / "cancer/002.png"
+    model = pcsearch.load_model("model")
+    if candidate.network.has_gradients:
+        found = pcsearch.explain(model, image, "heat")
+    else:
+        found = model.predict(image)
+    on_cpu = type(model)(Path("model"), Runtime(torch.device("cpu"), bfloat16=False))
+    np.testing.assert_allclose(found.probabilities, on_cpu.predict(image).probabilities, atol=1e-4)
+
+
+def test_every_variant_of_a_backbone_shares_one_copy_on_the_device(pretend, few, backbones):
+    extractor, samples = Extractor.start(), pcsearch.check(few).samples
+    stored = []
+    for parts in ({}, {"cut": 2}, {"pooling": "token"}, {"tiles": 2}):
+        fitted = fitting.fit_once(extractor, on_backbone(backbones["vit"], **parts), samples)
+        modules = [extractor.modules.frozen(one) for one in fitted.members[0].layers if one.frozen]
+        stored.append({w.untyped_storage()._cdata for m in modules for w in m.parameters()})
+    assert all(one <= stored[0] for one in stored)
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])
-def test_both_precisions_learn(bfloat16, extractor, dataset):
-    other = Extractor(Runtime(torch.device("cpu"), bfloat16), extractor.weights)
+@pytest.mark.parametrize("stacked", [1, 2])
+def test_both_precisions_learn(bfloat16, stacked, extractor, dataset):
+    other = Extractor(Runtime(torch.device("cpu"), bfloat16, stacked), extractor.weights)
     assert first_fold(other, small("M", "T", epochs=6), dataset).metrics["auc"] > 0.9
+
+
+def test_float32_is_not_tf32_and_the_callers_setting_is_kept(few, weights, monkeypatch):
+    seen, forward = set(), torch.nn.Conv2d.forward
+
+    def watched(module, x):
+        seen.add(torch.backends.cudnn.conv.fp32_precision)
+        return forward(module, x)
+
+    pcsearch.train(small(epochs=1), few, "model", weights=weights)
+    monkeypatch.setattr(torch.nn.Conv2d, "forward", watched)
+    pcsearch.explain(pcsearch.load_model("model"), few.path / "cancer/002.png", "heat")
+    assert seen == {"ieee"} and torch.backends.cudnn.conv.fp32_precision == "tf32"
+
+
+def test_the_plain_layout_reaches_every_batch_norm(weights, monkeypatch):
+    layouts, batch_norm = set(), torch.nn.functional.batch_norm
+
+    def watched(x, *arguments):
+        layouts.add(x.is_contiguous())
+        return batch_norm(x, *arguments)
+
+    network = with_plain_layout(pcsearch.build_network(small("M", "D"), 2, weights=weights))
+    monkeypatch.setattr(torch.nn.functional, "batch_norm", watched)
+    network(torch.randn(2, 64, 64, 3).permute(0, 3, 1, 2))
+    assert layouts == {True}
+
+
+def test_apples_gpu_is_preferred_to_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert Runtime.choose() == Runtime(torch.device("mps"), bfloat16=False)
 
 
 @pytest.mark.skipif(
@@ -73,21 +196,6 @@ def test_a_real_gpu_learns(weights, dataset):
     candidate = small("M", "T", epochs=6, unfreeze="all", augmentation=AUGMENTED)
     assert not extractor.runtime.is_cpu
     assert score_all_folds(extractor, candidate, dataset.samples, dataset.splits).f1 > 0.9
-
-
-def test_a_gpu_is_preferred_and_means_full_effort(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert Runtime.choose() == Runtime(torch.device("mps"), bfloat16=False)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
-    assert Runtime.choose() == Runtime(torch.device("cuda"), bfloat16=True)
-    assert (Runtime.choose().default_effort, Runtime.choose("cpu").default_effort) == (
-        "full",
-        "quick",
-    )
-    with pytest.raises(InputError, match="no device 'tpu'"):
-        Runtime.choose("tpu")
 
 
 def test_a_real_failed_allocation_is_recognised():

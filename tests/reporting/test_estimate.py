@@ -120,14 +120,15 @@ def test_repeats_use_fresh_folds_and_seeds(images, weights):
 
 @pytest.fixture
 def trained_on(monkeypatch):
-    names, train_network = [], fitting.train_network
+    names, train_networks = [], fitting.train_networks
 
-    def recording(extractor, candidate, samples, rows, **options):
-        paths = [samples.bags[row][0].path for row in rows]
-        names.append({f"{path.parent.name}/{path.name}" for path in paths})
-        return train_network(extractor, candidate, samples, rows, **options)
+    def recording(extractor, candidate, samples, folds, **options):
+        for fold in folds:
+            paths = [samples.bags[row][0].path for row in (*fold.training, *fold.validation)]
+            names.append({f"{path.parent.name}/{path.name}" for path in paths})
+        return train_networks(extractor, candidate, samples, folds, **options)
 
-    monkeypatch.setattr(fitting, "train_network", recording)
+    monkeypatch.setattr(fitting, "train_networks", recording)
     return names
 
 

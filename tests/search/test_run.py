@@ -137,7 +137,7 @@ def test_a_failing_candidate_fails_alone_with_its_reason(run, monkeypatch):
     fit, calls = _Loop._run_phase, itertools.count()
 
     def run_phase(*arguments):
-        if next(calls) == 1:
+        if next(calls) in (1, 2):  # and again, with less room for features
             raise torch.OutOfMemoryError("CUDA out of memory")
         fit(*arguments)
 

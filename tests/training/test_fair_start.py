@@ -57,7 +57,7 @@ def test_training_begins_from_the_solved_head(extractor, dataset, monkeypatch):
     idle = small("D", "M", epochs=1, rate=1e-9)
     for candidate in (fair(idle), idle):
         fit_once(extractor, candidate, dataset.samples)
-    assert losses[0] < 0.5 * losses[1]
+    assert losses[0].item() < 0.5 * losses[1].item()
 
 
 def test_dense_stages_alone_need_no_training(extractor, dataset):
@@ -73,7 +73,7 @@ def test_dense_stages_alone_need_no_training(extractor, dataset):
 def test_crops_are_whole_places_of_the_last_map_and_reach_every_corner():
     candidate = fair(small("M", "T"), crop=0.57).changed(preprocessing=Preprocessing(size=224))
     maps, rng = torch.arange(28.0 * 28).view(1, 1, 28, 28), np.random.default_rng(0)
-    crops = [random_crop(Batch({"x": maps}), candidate, rng).values["x"] for _ in range(1500)]
+    crops = [random_crop(candidate, rng, Batch({"x": maps})).values["x"] for _ in range(1500)]
     assert {crop.shape for crop in crops} == {(1, 1, 16, 16)}
     assert torch.stack(crops).unique().numel() == maps.numel()
     whole = candidate.changed(training=candidate.training.changed(crop=1))

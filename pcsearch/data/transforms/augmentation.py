@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from pcsearch.config.preprocessing import Augmentation
-from pcsearch.data.transforms.stains import jitter_stain
+from pcsearch.config.preprocessing import TEST_FLIPS, Augmentation
+from pcsearch.data.transforms.stains import draw_stain_change, jitter_stain
 
 _FLIPS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
 
@@ -20,6 +20,11 @@ class View:
 
     augmentation: Augmentation | None = None
     number: int = 0
+
+    @property
+    def is_one_of_endless(self) -> bool:
+        """Whether it is drawn for one epoch, and not one of a few that are used in turn."""
+        return self.augmentation is not None and self.augmentation.views is None
 
     @property
     def name(self) -> str:
@@ -45,21 +50,33 @@ def training_view(augmentation: Augmentation | None, *, epoch: int, epochs_befor
 
 def flip_view(number: int) -> View:
     """Views 0 to 3 hold each image's four flips."""
-    return View(Augmentation(), number) if number else PLAIN
+    return View(Augmentation(views=TEST_FLIPS), number) if number else PLAIN
 
 
-def augment(
-    pixels: torch.Tensor, digests: Sequence[str], augmentation: Augmentation, view: int
-) -> torch.Tensor:
-    """N×H×W×3 from 0 to 255, in and out.
+def draw_changes(digests: Sequence[str], augmentation: Augmentation, views: range) -> np.ndarray:
+    """Images × views × numbers: 2×3 for the movement, and then any 4×3 for the stain.
 
     A view depends only on the image and its number, so every fold and trial can share it.
     """
+
+    def change(digest: str, view: int) -> np.ndarray:
+        numbers = np.ravel(_matrix(digest, augmentation, view))
+        if augmentation.stain:
+            numbers = np.append(numbers, draw_stain_change([int(digest, 16), view, 1]))
+        return numbers
+
+    return np.array([[change(digest, view) for view in views] for digest in digests], np.float32)
+
+
+def augment(
+    pixels: torch.Tensor, changes: torch.Tensor, augmentation: Augmentation
+) -> torch.Tensor:
+    """N×H×W×3 from 0 to 255, in and out. `changes` holds each image's numbers for one view."""
+    changes = changes.unflatten(1, (-1, 3))
     if augmentation.stain:
-        pixels = jitter_stain(pixels, [[int(digest, 16), view, 1] for digest in digests])
+        pixels = jitter_stain(pixels, changes[:, 2:])
     images = pixels.float().permute(0, 3, 1, 2)
-    matrices = images.new_tensor([_matrix(digest, augmentation, view) for digest in digests])
-    grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+    grid = functional.affine_grid(changes[:, :2], list(images.shape), align_corners=False)
     moved = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
     return moved.permute(0, 2, 3, 1).contiguous()
 

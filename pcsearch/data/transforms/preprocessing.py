@@ -24,8 +24,13 @@ def equalise(pixels: np.ndarray, clahe: Clahe | None) -> np.ndarray:
     return cv2.cvtColor(yuv, cv2.COLOR_YUV2RGB)
 
 
-def normalise(images: torch.Tensor, preprocessing: Preprocessing) -> torch.Tensor:
-    """N×H×W×3 from 0 to 255, to float N×3×H×W. The memory stays channels-last."""
+def normalise(
+    images: torch.Tensor, preprocessing: Preprocessing, scaling: torch.Tensor | None = None
+) -> torch.Tensor:
+    """N×H×W×3 from 0 to 255, to float N×3×H×W. The memory stays channels-last.
+
+    `scaling` is the preprocessing's own, from a caller that keeps it on the device.
+    """
     scaled = images / 255
-    mean, std = map(scaled.new_tensor, preprocessing.scaling())
+    mean, std = scaled.new_tensor(preprocessing.scaling()) if scaling is None else scaling
     return ((scaled - mean) / std).permute(0, 3, 1, 2)

@@ -38,15 +38,15 @@ def normalise_stain(pixels: np.ndarray) -> np.ndarray:
     return np.rint(255 * rgb.clip(0, 1)).astype(np.uint8)
 
 
-def jitter_stain(pixels: "Tensor", seeds: list[list[int]]) -> "Tensor":
-    """Scale and shift each stain's density, in images of N×H×W×3 from 0 to 255."""
-    mixes, shifts = [], []
-    for seed in seeds:
-        scale, shift = np.random.default_rng(seed).uniform(-1, 1, (2, 3))
-        mixes.append(np.linalg.solve(STAINS, np.exp(_STRENGTH * scale)[:, None] * STAINS))
-        shifts.append(_BACKGROUND * shift @ STAINS)
+def draw_stain_change(seed: list[int]) -> np.ndarray:
+    """4×3: a matrix that scales each stain's density, and below it a shift."""
+    scale, shift = np.random.default_rng(seed).uniform(-1, 1, (2, 3))
+    mix = np.linalg.solve(STAINS, np.exp(_STRENGTH * scale)[:, None] * STAINS)
+    return np.vstack([mix, _BACKGROUND * shift @ STAINS])
+
+
+def jitter_stain(pixels: "Tensor", changes: "Tensor") -> "Tensor":
+    """Images of N×H×W×3 from 0 to 255, each with one of `draw_stain_change`'s."""
     density = -((pixels.float() + 1) / 256).log().flatten(1, 2)
-    mix = density.new_tensor(np.array(mixes, np.float32))
-    offset = density.new_tensor(np.array(shifts, np.float32))
-    light = 256 * (-offset[:, None].baddbmm(density, mix)).exp() - 1
+    light = 256 * (-changes[:, 3:].baddbmm(density, changes[:, :3])).exp() - 1
     return light.clamp(0, 255).view(pixels.shape)

@@ -59,15 +59,16 @@ def mistakes(
     )
     extractor = Extractor.start(device, weights or settings.weights)
     shown = {}
-    training_rows = {fold: dataset.splits[fold][0] for fold in needed}
-    for fitted in chain.from_iterable(fit(extractor, candidate, dataset.samples, training_rows)):
+    training_rows = {fold: training for fold, (training, _) in enumerate(dataset.splits)}
+    stacks = fit(extractor, candidate, dataset.samples, training_rows, only=needed)
+    for fitted in chain.from_iterable(stacks):
         fold = fitted.fold
         rows = np.array([row for row in worst if folds[row] == fold])
         predictor = Predictor(candidate, fitted.networks())
         for row, probabilities in zip(rows, fitted.probabilities(rows), strict=True):
             answer, image = int(probabilities.argmax()), dataset.images[row]
             inputs = predictor.batch([predictor.prepare(image.pixels)], extractor.runtime)
-            heat = heat_of(predictor, inputs, answer)
+            heat = heat_of(predictor, inputs, answer, extractor.runtime)
             pixels = decode(image.path, at_least=_SIDE)[0]
             shown[row] = Mistake(
                 name=dataset.names[row],
