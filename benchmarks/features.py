@@ -17,12 +17,12 @@ import pcsearch
 import cv2
 import numpy as np
 
-from benchmarks.estimate import CLASSES, as_data
 from pcsearch.config.points import CandidateBuilder
 from pcsearch.config.space import load_space
 from pcsearch.data.reading.tables import read_table
 from pcsearch.evaluation.metrics import f1_score
 from pcsearch.features.extractor import Extractor
+from pcsearch.files import write_csv
 from pcsearch.training.crossval import score_all_folds
 
 ADAM = {"dropout": 0.3, "learning_rate": 1e-3, "fine_tune_layers": 0}
@@ -46,12 +46,17 @@ CHANGES = {
 
 def tasks(data: Path, scratch: Path) -> list:
     rows = read_table(data / "lc25000/labels.csv")
-    tiles = list({row["source_tile"]: row for row in rows if row["label"] in CLASSES}.values())
-    lung = list(np.random.default_rng(0).permutation(tiles)[:97])
+    cancers = [row for row in rows if row["label"] in ("lung_aca", "lung_scc")]
+    tiles = list({row["source_tile"]: row for row in cancers}.values())
+    lung = [
+        (data / "lc25000" / row["image"], row["label"], row["source_tile"])
+        for row in np.random.default_rng(0).permutation(tiles)[:97]
+    ]
+    write_csv(scratch / "lung.csv", [("image", "label", "group"), *lung])
     sources = [
         pcsearch.Data(path=data / "oral/search", where={"magnification": "400x"}),
         data / "colorectal/search",
-        as_data(lung, scratch / "lung.csv", data / "lc25000"),
+        scratch / "lung.csv",
     ]
     return [pcsearch.check(source) for source in sources]
 
