@@ -12,6 +12,7 @@ from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -32,12 +33,20 @@ def pretend_gpu():
     Arithmetic is float32, since `meta` has no autocast.
     """
     counts = Counter()
+    operators, under_device = _Operators(counts), DeviceContext.__torch_function__
+
+    def shapes_only(*arguments):
+        """`with torch.device("meta")` measures a network without building it, on any machine."""
+        with mock.patch.object(operators, "is_shapes_only", True):
+            return under_device(*arguments)
+
     with ExitStack() as stack:
         for patch in (
             mock.patch("torch.autocast", lambda *_, **__: nullcontext()),
             mock.patch("torch.optim.adam._device_dtype_check_for_fused"),
             warnings.catch_warnings(),
-            _Operators(counts),
+            mock.patch.object(DeviceContext, "__torch_function__", shapes_only),
+            operators,
             _Conversions(),
         ):
             stack.enter_context(patch)
@@ -71,6 +80,7 @@ class _Operators(TorchDispatchMode):
     def __init__(self, counts):
         super().__init__()
         self._counts = counts
+        self.is_shapes_only = False
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -79,7 +89,7 @@ class _Operators(TorchDispatchMode):
         target = kwargs.get("device") or (DEVICE if on_device else CPU)
         if not on_device and target != DEVICE:
             return operator(*args, **kwargs)
-        if any(not _has_twin(one) for one in on_device) or _is_shapes_only():
+        if any(not _has_twin(one) for one in on_device) or self.is_shapes_only:
             return operator(*args, **kwargs)
         self._count(operator, tensors, target)
 
@@ -117,11 +127,6 @@ class _Operators(TorchDispatchMode):
         self._counts["operators"] += 1
         self._counts[str(operator)] += 1
         self._counts["kernels"] += not (operator.is_view or operator is aten._unsafe_view.default)
-
-
-def _is_shapes_only():
-    """`with torch.device("meta")` is how networks are measured without being built."""
-    return torch.utils._device.CURRENT_DEVICE == DEVICE
 
 
 def _has_twin(tensor):

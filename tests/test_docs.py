@@ -15,7 +15,15 @@ from tests.helpers import TINY_SPACE, save, small, tissue, write_images
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These wait for a person, a cluster or the network. Their options are still parsed.
-ONLY_PARSED = ("dashboard", "fetch", "--scheduler", "--workers", "--install-completion", "onnx")
+ONLY_PARSED = (
+    "dashboard",
+    "fetch",
+    "--scheduler",
+    "--workers",
+    "--install-completion",
+    "onnx",
+    "--backbone",
+)
 
 
 def examples(page, language):

@@ -37,6 +37,7 @@ for command in (
     models.onnx,
     configs.pretrain,
     configs.baselines,
+    upkeep.backbones,
     upkeep.doctor,
     upkeep.fetch,
     upkeep.cache,

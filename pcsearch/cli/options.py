@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Force = Annotated[bool, Option("--force", help="Replace an output that exists.")]
+Backbone = Annotated[
+    str | None,
+    Option(
+        metavar="NAMES",
+        help="Encoders in place of the space's own, with commas: names from `pcsearch backbones`, "
+        "timm names, hf-hub:OWNER/NAME or folders. [default: the space's]",
+    ),
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Study = Annotated[str | None, Option(help="The study's name. [default: the only one]")]
 Storage = Annotated[

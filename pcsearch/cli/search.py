@@ -8,7 +8,7 @@ from typer import Option
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.output import print_all, suggest
+from pcsearch.cli.output import print_all, say, suggest
 from pcsearch.errors import InputError
 from pcsearch.interrupts import stopping_at_once
 
@@ -33,6 +33,7 @@ def run(
             help="The search space. [default: default, or that of --start-from]",
         ),
     ] = None,
+    backbone: options.Backbone = None,
     effort: options.Effort = None,
     baselines: Annotated[
         str | None,
@@ -99,6 +100,7 @@ def run(
                 trials=trials,
                 study=name,
                 space=space,
+                backbone=backbone,
                 effort=effort,
                 baselines=baselines,
                 timeout=time_left,
@@ -142,6 +144,7 @@ def _studies(
 
 
 def _print_results(study: "Study", *, in_storage: bool) -> None:
+    from pcsearch.config.space import load_space
     from pcsearch.reporting.leaderboard import leaderboard
 
     print_all(["", *leaderboard(study)])
@@ -151,5 +154,10 @@ def _print_results(study: "Study", *, in_storage: bool) -> None:
     if in_storage:
         # Without its password, which PGPASSWORD or the user can supply.
         where += ["--storage", str(study.database)]
+    if study.settings.space.networks == load_space("default").networks:
+        say(
+            "An encoder that was trained on tissue may do better. `pcsearch backbones` lists them; "
+            "to try one, run again with --study NEW --backbone phikon."
+        )
     suggest("report", *where, "-o", "report.html")
     suggest("train", *where, "-o", "model")

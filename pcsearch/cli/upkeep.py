@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from pcsearch.cli import options
-from pcsearch.cli.output import print_all, say, suggest
+from pcsearch.cli.output import print_all, print_json, say, suggest
 
 
 def doctor(device: options.Device = "auto") -> None:
@@ -16,6 +16,16 @@ def doctor(device: options.Device = "auto") -> None:
     print_all(examine(device))
 
 
+def backbones(as_json: options.Json = False) -> None:
+    """List the encoders, trained on tissue, that `run --backbone` takes by name."""
+    from pcsearch.reporting.encoders import encoder_rows, encoders_table
+
+    if as_json:
+        print_json(encoder_rows())
+    else:
+        print_all(encoders_table())
+
+
 def fetch(
     output: Annotated[Path, Option("--output", "-o", help="The folder to fill.")] = Path(
         "offline-weights"
@@ -23,13 +33,15 @@ def fetch(
     space: Annotated[
         str, Option(metavar="NAME|FILE", help="The search space whose networks need weights.")
     ] = "default",
+    backbone: options.Backbone = None,
 ) -> None:
     """Download the weights of a space and of all baselines, for a machine with no network."""
     from pcsearch.search.offline import fetch_weights
 
-    fetch_weights(output, space=space)
+    fetch_weights(output, space=space, backbone=backbone)
     say(f"Copy {output} to the other machine.")
-    suggest("run", "--weights", output, "--space", space, "--data", "YOUR_IMAGES")
+    encoders = ["--backbone", backbone] if backbone else []
+    suggest("run", "--weights", output, "--space", space, *encoders, "--data", "YOUR_IMAGES")
 
 
 def cache(

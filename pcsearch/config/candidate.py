@@ -39,6 +39,9 @@ class Ensemble(Network):
     def has_gradients(self) -> bool:
         return all(member.network.has_gradients for member in self.members)
 
+    def licences(self) -> list[str]:
+        return sorted({terms for member in self.members for terms in member.network.licences()})
+
     def check(self, candidate: "Candidate") -> None:
         members_keys = ("training", "augmentation", "pretrained", "class_weights", "test_flips")
         has_some = any(getattr(candidate, key) for key in members_keys)

@@ -68,6 +68,10 @@ class Network(Value):
         """Equal for networks that, left frozen, differ only in a head and can share one pass."""
         return None
 
+    def licences(self) -> list[str]:
+        """A sentence on the terms of each set of pre-trained weights whose terms we know."""
+        return []
+
     def methods(self) -> list[str]:
         """Sentences for a paper, beyond its name and its recipe."""
         return []

@@ -110,6 +110,8 @@ class Features:
         """None where it would be too large, or where a CPU's network reads the very pixels."""
         resident = self._extractor.resident
         whole = resident.get((self._name, view.name))
+        if whole is None:
+            self._extractor.passes.announce(self._part, _images_of(self._bags), view)
         is_worth_keeping = self._part.layers or not self._extractor.runtime.is_cpu
         if whole is None and is_worth_keeping and self._fits():
             whole = self._read(np.arange(len(self._bags)), view)

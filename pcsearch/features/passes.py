@@ -1,5 +1,6 @@
 """Running images through frozen layers, for just what the store lacks."""
 
+import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,9 @@ from pcsearch.config.preprocessing import Preprocessing
 from pcsearch.data.samples import Image
 from pcsearch.data.transforms.augmentation import View, augment, draw_changes
 from pcsearch.data.transforms.preprocessing import recolour
+from pcsearch.errors import count_of
 from pcsearch.features.devices import Runtime
+from pcsearch.features.forecast import expected_seconds, in_words, is_large
 from pcsearch.features.keys import FrozenPart, digest_of
 from pcsearch.features.modules import Modules
 from pcsearch.features.resident import Resident
@@ -23,6 +26,7 @@ from pcsearch.models.networks import apply_layer
 _TILES_A_FILE = 32
 _VIEWS_DRAWN_AT_ONCE = 40  # the epochs of full effort
 ByImage = dict[str, Tensor]  # each image's tiles × ..., on the CPU, with maps channels last
+logger = logging.getLogger("pcsearch")
 
 
 class Passes:
@@ -33,6 +37,7 @@ class Passes:
         self._modules = modules
         self._store = store
         self._resident = resident
+        self._announced: set[tuple[str, View]] = set()
         self._scalings: dict[object, Tensor] = {}
 
     def outputs(self, part: FrozenPart, images: Sequence[Image], view: View) -> TileValues:
@@ -55,6 +60,23 @@ class Passes:
             for name, key in keys.items():
                 stored[name] |= computed[key]
         return self._joined(stored, digests)
+
+    def announce(self, part: FrozenPart, images: Sequence[Image], view: View) -> None:
+        """Say once how long a large encoder will take for those that the store lacks."""
+        key = part.keys[-1][part.outputs[0]]
+        if not is_large(part.layers) or view.is_one_of_endless or (key, view) in self._announced:
+            return
+        self._announced.add((key, view))
+        digests = list({image.digest for image in images})
+        stored = sum(
+            len(self._read(key, view, digests[at : at + _TILES_A_FILE]))
+            for at in range(0, len(digests), _TILES_A_FILE)
+        )
+        if missing := len(digests) - stored:
+            tiles = missing * part.preprocessing.tiles**2
+            duration = in_words(expected_seconds(self._runtime, part.layers, tiles))
+            which = f"View {view.number + 1} of" if view.augmentation else "Encoding"
+            logger.info(f"{which} {count_of(missing, 'image')} will take about {duration}.")
 
     def _without_the_store(
         self, part: FrozenPart, images: Sequence[Image], view: View

@@ -57,6 +57,7 @@ def _guide(model: Model, names: list[str]) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "network": str(model.card.candidate.network),
         "trained_on_synthetic_images": model.card.synthetic,
+        "licences": model.card.licences,
         "inputs": list(map(_input, names, model.predictor.inputs)),
         "output": "probabilities: float32, images × classes",
         "classes": model.classes,

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import save
+from pydantic import Field
+from safetensors import SafetensorError
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from pcsearch.config.candidate import Candidate, Pretrained
@@ -19,10 +21,14 @@ from pcsearch.models.networks import NetworkModule, network_layers
 from pcsearch.models.weights import Builder, file_digest, read_state
 
 CARD_FILE = "config.yaml"
+_LARGE_PARAMETERS = 500e6
 
 
 class ModelCard(Document):
-    """`label` is the column that it predicts. `checksums` are the SHA-256 of the other files."""
+    """`label` is the column that it predicts. `checksums` are the SHA-256 of the other files.
+
+    `licences` are the terms of its pre-trained weights, where they are known.
+    """
 
     classes: list[str]
     label: str | None = None
@@ -31,6 +37,7 @@ class ModelCard(Document):
     training_images: int
     data_fingerprint: dict[str, str]
     validation: dict[str, float | None] | None = None
+    licences: list[str] = Field(default_factory=list)
     checksums: dict[str, str] | None = None
     candidate: Candidate
 
@@ -46,22 +53,39 @@ def save_model(
     folder: Path, card: ModelCard, networks: Sequence[NetworkModule], seen: Seen
 ) -> ModelCard:
     """Returns the card as it was saved."""
-    weights = {}
+    weights: dict[str, Tensor] = {}
     first_of: dict[Layer, nn.Module] = {}
     for prefix, network in zip(_prefixes(card), networks, strict=True):
         # Members often differ only in their heads, and a layer that they share is saved once.
         new = [layer for layer in network.layers if not _repeats(network, layer, first_of)]
-        for name, tensor in network.saved_weights(new).items():
-            weights[prefix + name] = tensor.to(
-                "cpu", memory_format=torch.contiguous_format, copy=True
-            )
+        weights |= {prefix + name: tensor for name, tensor in network.saved_weights(new).items()}
     with filling(folder, last=CARD_FILE) as scratch:
-        (scratch / WEIGHTS_FILE).write_bytes(save(weights))
+        _write_weights(weights, scratch / WEIGHTS_FILE)
         seen.save(scratch)
         checksums = {file.name: file_digest(file) for file in sorted(scratch.iterdir())}
         card = card.changed(checksums=checksums)
         card.save(scratch / CARD_FILE)
     return card
+
+
+def _write_weights(weights: dict[str, Tensor], file: Path) -> None:
+    """A large encoder goes as it is held, without a copy. Its bfloat16 weights lose nothing."""
+    is_large = sum(tensor.numel() for tensor in weights.values()) > _LARGE_PARAMETERS
+    plain, storages = {}, set()
+    for name, tensor in weights.items():
+        dtype = torch.float32 if tensor.is_floating_point() and not is_large else tensor.dtype
+        # safetensors refuses tensors that share their memory.
+        is_shared = tensor.untyped_storage().data_ptr() in storages
+        storages.add(tensor.untyped_storage().data_ptr())
+        plain[name] = tensor.to("cpu", dtype, copy=is_shared).contiguous()
+    # The library writes a private file, and moves that into place.
+    file.touch()
+    usual_mode = file.stat().st_mode
+    try:
+        save_file(plain, file)
+    except SafetensorError as error:
+        raise OSError(f"Cannot write the model's weights: {error}") from None
+    file.chmod(usual_mode)
 
 
 def read_card(folder: Path) -> ModelCard:
@@ -76,7 +100,7 @@ def read_card(folder: Path) -> ModelCard:
 def load_networks(folder: Path, card: ModelCard) -> list[NetworkModule]:
     """Each member of the model, on the CPU."""
     weights = _checked_weights(folder, card)
-    builder, networks = Builder(None), []
+    builder, networks = Builder(None, to_be_loaded=True), []
     first_of: dict[Layer, nn.Module] = {}
 
     def load(layer: Layer, prefix: str) -> nn.Module:
@@ -85,7 +109,8 @@ def load_networks(folder: Path, card: ModelCard) -> list[NetworkModule]:
         if earlier is not None and not any(prefix + key in weights for key in earlier.state_dict()):
             return earlier
         module = builder.build(layer)
-        module.load_state_dict({key: weights[prefix + key] for key in module.state_dict()})
+        state = {key: weights[prefix + key] for key in module.state_dict()}
+        module.load_state_dict(state, assign=layer.part_of is not None)
         first_of.setdefault(layer, module)
         return module
 
@@ -149,9 +174,13 @@ def starting_from(candidate: Candidate, folder: Path) -> Candidate:
 def _repeats(network: NetworkModule, layer: Layer, first_of: dict[Layer, nn.Module]) -> bool:
     """Whether an earlier member has this layer with these weights. If not, it may be the first."""
     module = network.module_of(layer)
-    first = first_of.setdefault(layer, module)
+    if layer not in first_of:
+        first_of[layer] = module
+        return False
+    if (first := first_of[layer]) is module:
+        return True
     pairs = zip(first.state_dict().values(), module.state_dict().values(), strict=True)
-    return first is not module and all(torch.equal(one, other) for one, other in pairs)
+    return all(torch.equal(one.float(), other.float()) for one, other in pairs)
 
 
 def _checked_weights(folder: Path, card: ModelCard) -> dict[str, Tensor]:

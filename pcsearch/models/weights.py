@@ -3,18 +3,22 @@
 import hashlib
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+import torch
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from pcsearch.config.candidate import Pretrained
 from pcsearch.config.layers import Layer, Whole
 from pcsearch.errors import MachineError
 from pcsearch.memo import remembered
-from pcsearch.models.hub import WEIGHTS_FILE, model_file, offline_advice
+from pcsearch.models.hub import PICKLED_FILE, WEIGHTS_FILE, offline_advice, weights_file
+
+_TENSORS_AN_OPENING = 50
 
 
 class Weights:
@@ -43,7 +47,7 @@ class Weights:
 
     def file(self, name: str) -> Path:
         if name not in self._files:
-            self._files[name] = model_file(name, WEIGHTS_FILE, self.folder)
+            self._files[name] = weights_file(name, self.folder)
         return self._files[name]
 
     def checksum(self, name: str) -> str:
@@ -54,26 +58,40 @@ class Weights:
             self._checksums[name] = remembered(str, key, lambda: file_digest(file))
         return self._checksums[name]
 
+    def require(self, name: str) -> None:
+        """Raise now if they are missing, or cut short."""
+        if (file := self.file(name)).name != PICKLED_FILE:
+            _names_in(file)
+
     def state(self, name: str) -> dict[str, Tensor]:
+        """Shared and kept, for layers that each copy their own part."""
         if name not in self._states:
-            self._states[name] = {
-                key: tensor.float() if tensor.is_floating_point() else tensor
-                for key, tensor in read_state(self.file(name)).items()
-            }
+            self._states[name] = self.own_state(name)
         return self._states[name]
+
+    def own_state(self, name: str) -> dict[str, Tensor]:
+        """Read afresh, for a model that takes the tensors themselves."""
+        file = self.file(name)
+        return _read_pickled(file) if file.name == PICKLED_FILE else read_state(file)
 
 
 class Builder:
     """Makes layers' modules: with their starting weights, or without `weights` at random.
 
-    A model whose parts are layers is built once, and `prepare` is applied to it then.
+    A model whose parts are layers is built once, and `prepare` is applied to it then. With
+    `to_be_loaded`, it takes no memory until its parts are given their weights.
     """
 
     def __init__(
-        self, weights: Weights | None, prepare: Callable[[nn.Module], object] = lambda _: None
+        self,
+        weights: Weights | None,
+        prepare: Callable[[nn.Module], object] = lambda _: None,
+        *,
+        to_be_loaded: bool = False,
     ) -> None:
         self._weights = weights
         self._prepare = prepare
+        self._to_be_loaded = to_be_loaded
         self._wholes: dict[tuple[Whole, str | None], Any] = {}
 
     def build(self, layer: Layer, *, may_share: bool = False) -> nn.Module:
@@ -92,8 +110,9 @@ class Builder:
 
     def _whole(self, whole: Whole, name: str | None) -> Any:
         if (whole, name) not in self._wholes:
-            state = self._weights.state(name) if self._weights and name else None
-            model = whole.make(*whole.arguments, state)
+            state = self._weights.own_state(name) if self._weights and name else None
+            make = partial(whole.make, *whole.arguments, state)
+            model = hollow(make) if self._to_be_loaded else make()
             self._prepare(model)
             self._wholes[whole, name] = model
         return self._wholes[whole, name]
@@ -113,11 +132,51 @@ class Builder:
         module.load_state_dict(wanted)
 
 
+def hollow(make: Callable[[], Any]) -> Any:
+    """A model whose weights take no memory or time, and must be assigned.
+
+    One that holds tensors which are not saved with it is built in the usual way.
+    """
+    with torch.device("meta"):
+        model = make()
+    unsaved = dict(model.named_buffers()).keys() - model.state_dict().keys()
+    attributes = (value for module in model.modules() for value in vars(module).values())
+    return make() if unsaved or any(isinstance(one, Tensor) for one in attributes) else model
+
+
 def read_state(file: Path) -> dict[str, Tensor]:
+    """Any floating-point tensors come as float32."""
+    state = {}
+    names = _names_in(file)
+    # Closed now and then, or the mapped file would count as a second copy of a large encoder.
+    for first in range(0, len(names), _TENSORS_AN_OPENING):
+        with safe_open(file, "pt") as stored:
+            for name in names[first : first + _TENSORS_AN_OPENING]:
+                state[name] = _widened(stored.get_tensor(name), copy=True)
+    return state
+
+
+def _names_in(file: Path) -> list[str]:
     try:
-        return load_file(file)
+        with safe_open(file, "pt") as stored:
+            return stored.keys()
     except (OSError, SafetensorError) as error:
         raise MachineError(f"{file} is missing or damaged ({error}). Copy it again.") from None
+
+
+def _read_pickled(file: Path) -> dict[str, Tensor]:
+    """Only a listed encoder's gets here, and torch then builds nothing but tensors from it."""
+    try:
+        state = torch.load(file, map_location="cpu", weights_only=True)
+        return {name: _widened(state.pop(name), copy=False) for name in list(state)}
+    except (OSError, RuntimeError, EOFError, AttributeError, UnpicklingError):
+        raise MachineError(
+            f"{file} is damaged, or holds more than tensors. Delete it, and download it again."
+        ) from None
+
+
+def _widened(tensor: Tensor, *, copy: bool) -> Tensor:
+    return tensor.to(torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=copy)
 
 
 def file_digest(file: Path) -> str:

@@ -10,7 +10,9 @@ from typing import Any
 from pcsearch.config.recipe import Effort
 from pcsearch.config.space import load_space
 from pcsearch.data.source import Data, DataLike, as_data
+from pcsearch.models.backbone.choosing import with_backbones
 from pcsearch.search.baselines import select_baselines
+from pcsearch.search.offline import warn_of_licences
 from pcsearch.search.opening import Opening, Request
 from pcsearch.search.progress import Listener
 from pcsearch.study.locations import STUDIES, StudyLocation
@@ -26,6 +28,7 @@ def run(
     trials: int = 200,
     study: str | None = None,
     space: str | Path | None = None,
+    backbone: str | Sequence[str] | None = None,
     effort: Effort | None = None,
     baselines: str | None = None,
     timeout: float | None = None,
@@ -51,7 +54,7 @@ def run(
     request = Request(
         name=study,
         source=as_data(data) if data else Data(),
-        terms=_terms(space, effort, seed, objective, pretrain_data, pretrained),
+        terms=_terms(space, backbone, effort, seed, objective, pretrain_data, pretrained),
         baselines=baselines,
         start_from=start_from,
         weights=Path(weights).resolve() if weights else None,
@@ -80,6 +83,9 @@ def run(
         f"{settings.effort} effort on {extractor.runtime}."
     )
 
+    if not opening.existing:
+        warn_of_licences(settings.space)
+
     pool = WorkerPool(
         location, extractor, pretraining, device, workers, scheduler, deadline, on_progress
     )
@@ -93,6 +99,7 @@ def run(
 
 def _terms(
     space: str | Path | None,
+    backbone: str | Sequence[str] | None,
     effort: Effort | None,
     seed: int | None,
     objective: Objective | None,
@@ -101,8 +108,8 @@ def _terms(
 ) -> dict[str, Any]:
     """The settings that were chosen, as a study stores them."""
     terms: dict[str, Any] = {"effort": effort, "seed": seed, "objective": objective}
-    if space:
-        terms["space"] = load_space(space)
+    if space or backbone is not None:
+        terms["space"] = with_backbones(load_space(space or "default"), backbone)
     if pretrain_data:
         source = as_data(pretrain_data)
         terms["pretrain_data"] = source.changed(path=source.path.resolve())

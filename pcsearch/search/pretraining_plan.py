@@ -92,7 +92,7 @@ class PretrainingPlan:
             layers = network_layers(all_baselines()[baseline].recipe, len(settings.classes))
             names += [layer.origin.weights for layer in layers if layer.origin]
         for name in dict.fromkeys(names):
-            self._extractor.weights.state(name)
+            self._extractor.weights.require(name)
 
     def announce(self, baselines: Sequence[Baseline], *, timed: bool) -> None:
         if self._data is None:

@@ -15,8 +15,12 @@ def refuse_conflicts(study: Study, asked: Mapping[str, object]) -> None:
         if value is None or value == stored:
             continue
         if isinstance(stored, Value) and isinstance(value, Value):
-            changed = _changed_keys(stored.model_dump(), value.model_dump())
-            raise conflict(study, name, f"they differ in {listing(changed)}")
+            changed = list(_changed_keys(stored.model_dump(), value.model_dump()))
+            is_backbone = "backbones.names" in changed and all(
+                key.startswith(("backbones.", "starts", "anchors")) for key in changed
+            )
+            option = "backbone" if is_backbone else name
+            raise conflict(study, option, f"they differ in {listing(changed)}")
         raise conflict(study, name, stored if isinstance(stored, str | int) else None)
 
 

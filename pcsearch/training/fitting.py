@@ -1,6 +1,7 @@
 """Fitting a candidate to all of its splits."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,9 +40,14 @@ class Fitted:
         return finite(predictor.from_features(features, rows, self.extractor.runtime))
 
     def networks(self) -> list[NetworkModule]:
-        """Each member from its first layer to its last, in float32, as a saved model holds it."""
+        """Each member from its first layer to its last, to be saved and not changed."""
         with out_of_memory_as_failure():
-            return [member.whole_network(self.extractor) for member in self.members]
+            return [member.whole_network(self.extractor).eval() for member in self.members]
+
+    def float32_networks(self) -> list[NetworkModule]:
+        """Copies that predict as the saved model would."""
+        with out_of_memory_as_failure():
+            return [deepcopy(network).float() for network in self.networks()]
 
 
 def fit(

@@ -136,6 +136,7 @@ def model_card(fitted: Fitted, dataset: Dataset) -> ModelCard:
         synthetic=dataset.synthetic,
         training_images=fitted.training_samples,
         data_fingerprint=dataset.fingerprint(),
+        licences=fitted.candidate.network.licences(),
         candidate=fitted.candidate,
     )
 

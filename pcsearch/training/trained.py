@@ -1,7 +1,6 @@
 """One network after fitting: the layers that were fitted, on top of the features that were not."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,9 +27,9 @@ class Trained:
         return len(self.layers) - len(self.tail.layers)
 
     def whole_network(self, extractor: Extractor) -> NetworkModule:
+        """It shares its frozen layers, in whatever precision the device holds them."""
         frozen = [extractor.modules.frozen(layer) for layer in self.layers[: self.depth]]
-        modules = [deepcopy(module).float() for module in (*frozen, *self.tail.children())]
-        return NetworkModule(self.layers, modules, self.tail.preprocessing).eval()
+        return NetworkModule(self.layers, [*frozen, *self.tail.children()], self.tail.preprocessing)
 
 
 def finite(probabilities: np.ndarray) -> np.ndarray:

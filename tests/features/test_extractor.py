@@ -139,4 +139,4 @@ def test_a_bag_is_the_mean_of_its_tissue_tiles_whichever_image_they_are_in(backb
         pool.run(batch, stop=1)[1], pool.run(from_tiles.as_batch(), stop=1)[0]
     )
     alone = torch.cat(list(from_tiles.values.values()), 1).mean(0)
-    torch.testing.assert_close(pool.run(batch, stop=1)[1], alone[:-24])  # less the class token
+    torch.testing.assert_close(pool.run(batch, stop=1)[1], alone[:-48])  # less the class token

@@ -9,27 +9,68 @@ from typing import Any
 from pcsearch.config.preprocessing import Preprocessing, Scaling
 from pcsearch.errors import InputError, choices_hint
 from pcsearch.memo import remembered
+from pcsearch.models.backbone import transformers_layout
 from pcsearch.models.backbone.config import Arguments, Timm
-from pcsearch.models.hub import CONFIG_FILE, is_timms_own, model_file
+from pcsearch.models.backbone.transformers_layout import ARCHITECTURE
+from pcsearch.models.encoders import ENCODERS, Encoder, listed_encoder
+from pcsearch.models.hub import CONFIG_FILE, PROCESSOR_FILE, full_name, is_timms_own, model_file
 
 
 def describe(name: str, arguments: Arguments, offline: Path | None) -> tuple[Timm, Preprocessing]:
+    """A model's config outweighs our row for it, and the user's `arguments` outweigh both."""
+    name = full_name(name)
+    encoder = listed_encoder(name)
     try:
-        if is_timms_own(name):
-            config = _timms_config(name)
-            name = config["architecture"]
+        config = _config(name, offline)
+        if "model_type" in config:
+            own = transformers_layout.timm_arguments(config)
+            model = Timm(name=name, architecture=ARCHITECTURE, layout="transformers")
         else:
-            config = json.loads(model_file(name, CONFIG_FILE, offline).read_bytes())
-        facts = config.get("pretrained_cfg", config)
-        arguments = dict(config.get("model_args", {})) | arguments
-        model = Timm(name=name, architecture=str(config["architecture"]), arguments=arguments)
-        scaling = Scaling(mean=facts["mean"], std=facts["std"])
-        return model, Preprocessing(size=facts["input_size"][-1], normalise=scaling)
+            own = _timm_arguments(config, encoder)
+            stored_as = config["architecture"] if is_timms_own(name) else name
+            model = Timm(name=stored_as, architecture=str(config["architecture"]))
+        preprocessing = encoder.preprocessing if encoder else _preprocessing(name, config, offline)
+        return model.changed(arguments=own | arguments), preprocessing
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(
-            f"{name} needs a timm {CONFIG_FILE} with architecture, input_size, mean and std. Use "
-            f"the model's timm release, or mend this: {error}"
+            f"{name} needs a {CONFIG_FILE} in timm's layout, with architecture, input_size, mean "
+            f"and std, or in that of transformers. Mend this: {error}"
         ) from None
+
+
+def describing_files(model: Timm) -> list[str]:
+    """What `describe` reads of a hub model."""
+    if is_timms_own(model.name):
+        return []
+    if model.layout == "transformers" and not listed_encoder(model.name):
+        return [CONFIG_FILE, PROCESSOR_FILE]
+    return [CONFIG_FILE]
+
+
+def _config(name: str, offline: Path | None) -> dict[str, Any]:
+    if is_timms_own(name):
+        return _timms_config(name)
+    return json.loads(model_file(name, CONFIG_FILE, offline).read_bytes())
+
+
+def _timm_arguments(config: dict[str, Any], encoder: Encoder | None) -> Arguments:
+    arguments: Arguments = {}
+    facts = config.get("pretrained_cfg", config)
+    # The weights can be for another size than the architecture's usual one.
+    if encoder:
+        arguments = {"img_size": encoder.size, **encoder.arguments}
+    elif facts.get("fixed_input_size"):
+        arguments = {"img_size": facts["input_size"][-1]}
+    return arguments | dict(config.get("model_args", {}))
+
+
+def _preprocessing(name: str, config: dict[str, Any], offline: Path | None) -> Preprocessing:
+    if "model_type" in config:
+        processor = json.loads(model_file(name, PROCESSOR_FILE, offline).read_bytes())
+        return transformers_layout.preprocessing_of(processor)
+    facts = config.get("pretrained_cfg", config)
+    scaling = Scaling(mean=facts["mean"], std=facts["std"])
+    return Preprocessing(size=facts["input_size"][-1], normalise=scaling)
 
 
 @cache
@@ -47,10 +88,11 @@ def _look_up(name: str) -> dict[str, Any]:
     import timm
 
     if name not in timm.list_pretrained() and name not in timm.list_models(pretrained=False):
-        hint = choices_hint(name, timm.list_pretrained()).partition("Choose")[0]
+        known = [*(encoder.name for encoder in ENCODERS), *timm.list_pretrained()]
+        hint = choices_hint(name, known).partition("Choose")[0]
         raise InputError(
-            f"{name!r} is not a timm model. {hint}Give a timm name, hf-hub:OWNER/NAME, or a "
-            "folder's path such as ./my-model."
+            f"{name!r} is not a known backbone. {hint}Give a name from `pcsearch backbones`, a "
+            "timm name, hf-hub:OWNER/NAME, or a folder's path such as ./my-model."
         )
     entry = timm.models.get_pretrained_cfg(name)
     if entry is None:

@@ -12,21 +12,26 @@ from pcsearch.config.layers import Layer
 from pcsearch.config.preprocessing import Preprocessing
 from pcsearch.config.recipe import LinearSolver, LogisticSolver, RidgeSolver
 from pcsearch.config.stages import Dropout, Stage
+from pcsearch.models.encoders import listed_encoder
 
 STAGES = 4
 Cut = Annotated[int, Field(ge=1, le=STAGES)]
-Pooling = Literal["average", "moments", "late", "pyramid", "token"]
+Pooling = Literal["average", "moments", "late", "pyramid", "token", "published"]
 TilePooling = Literal["mean", "attention"]
 LogisticC = Annotated[float, Field(gt=0)]
 Arguments = dict[str, bool | int | float | str | tuple[int, ...] | None]
 
 
 class Timm(Value):
-    """`name` says where the weights lie: a timm name, hf-hub:OWNER/NAME, or a folder."""
+    """`name` says where the weights lie: a timm name, hf-hub:OWNER/NAME, or a folder.
+
+    Their `layout` is timm's own, or that of the transformers library.
+    """
 
     name: str
     architecture: str = Field(pattern=r"^\w+(\.[\w.-]+)?$")
     arguments: Arguments = Field(default_factory=dict)
+    layout: Literal["timm", "transformers"] = "timm"
 
     @model_validator(mode="after")
     def _loads_no_file(self) -> Self:
@@ -44,6 +49,8 @@ class Timm(Value):
         return f"Timm({self.architecture}, {sorted(self.arguments.items())})"
 
     def __str__(self) -> str:
+        if encoder := listed_encoder(self.name):
+            return encoder.name
         return re.split(r"[/\\:]", self.name)[-1].partition(".")[0] or self.architecture
 
 
@@ -98,8 +105,15 @@ class Backbone(Network):
     def frozen_body(self) -> tuple[Timm, int]:
         return self.model, self.cut
 
+    def licences(self) -> list[str]:
+        encoder = listed_encoder(self.model.name)
+        return [encoder.terms()] if encoder else []
+
     def methods(self) -> list[str]:
-        sentences = [f"Its backbone was timm's {self.model.architecture}, up to stage {self.cut}."]
+        source = f"timm's {self.model.architecture}"
+        if self.model.name.startswith("hf-hub:") or self.model.layout == "transformers":
+            source = str(self.model)
+        sentences = [f"Its backbone was {source}, up to stage {self.cut}."]
         if self.logistic_c:
             sentences.append(
                 f"A logistic regression (C = {self.logistic_c:.2g}) read its frozen features."

@@ -9,10 +9,12 @@ from pcsearch.models.backbone import parts
 from pcsearch.models.backbone.config import Backbone
 from pcsearch.models.backbone.splitting import EMBEDDING, Piece, Plan, StagePlan, plan_of
 from pcsearch.models.blocks import new_stage
+from pcsearch.models.encoders import listed_encoder
 from pcsearch.models.heads import Logits, TokenMarker, dense_head, standardising_head
 from pcsearch.models.pooling import GLOBAL_POOL, AttentionPool, MeanPool, Summary
 
 HEAD_WIDTH = 256
+_USUAL_EPS = 1e-6
 # In a saved model, the backbone's weights have timm's own names after this and "model.".
 _SAVED_AS = "backbone.stages."
 
@@ -42,20 +44,32 @@ def backbone_layers(network: Backbone, *, size: int, classes: int) -> list[Layer
     )
     if network.tile_pooling == "attention":
         pool = replace(pool, make=AttentionPool, weightless=False, cost=None)
+    layers = [*body, pool]
+    if network.pooling == "published" and plan.prefix_tokens and plan.final_norm_eps:
+        layers.append(_final_scale(network, size, width))
     if network.solver:
         cost = Cost(2 * width * classes, (classes,), (width + 1) * classes)
-        return [*body, pool, Layer("head", Logits, (width, classes), head=True, cost=cost)]
+        return [*layers, Layer("head", Logits, (width, classes), head=True, cost=cost)]
     head = (width, HEAD_WIDTH, network.dropout, classes)
-    return [*body, pool, Layer("head", standardising_head, head, head=True)]
+    return [*layers, Layer("head", standardising_head, head, head=True)]
+
+
+def _final_scale(network: Backbone, size: int, width: int) -> Layer:
+    """It has no block, and so is never trained: the head could only undo that."""
+    piece = Piece("norm", Cost(0, (width,), 0), blocks=())
+    layer = _part(network, size, "final_norm", piece)
+    return replace(layer, make=parts.FinalScale, arguments=(), exact=True)
 
 
 def _pooled_channels(network: Backbone, plan: Plan) -> tuple[int, int]:
-    """The pool is given each stage's means and then its deviations, and last any class token."""
+    """The pool is given each stage's means and then its deviations, and last any `ClassToken`."""
     widths = [stage.shape[0] for stage in plan.up_to(network.cut)]
     end = 2 * sum(widths)
-    if network.pooling == "token" and plan.prefix_tokens:
-        return end, end + widths[-1]
-    if network.pooling in ("average", "token"):
+    if network.pooling in ("token", "published") and plan.prefix_tokens:
+        encoder = listed_encoder(network.model.name)
+        with_patch_mean = network.pooling == "published" and encoder and encoder.with_patch_mean
+        return end, end + widths[-1] * (2 if with_patch_mean else 1)
+    if network.pooling in ("average", "token", "published"):
         return end - 2 * widths[-1], end - widths[-1]
     first_stage = {"pyramid": 0, "late": -2, "moments": -1}[network.pooling]
     return 2 * sum(widths[:first_stage]), end
@@ -73,7 +87,7 @@ def _split_body(network: Backbone, size: int, plan: Plan) -> list[Layer]:
             if plan.prefix_tokens:
                 # Before the last block, since after it no patch has any effect on the class token.
                 layers.insert(-1, _token_marker(f"backbone{number}_patches", stage, plan))
-                layers.append(_class_token(f"backbone{number}_token", stage))
+                layers.append(_class_token(f"backbone{number}_token", stage, plan))
             layers.append(_summary(f"backbone{number}_summary", stage, plan))
     if network.top and plan.prefix_tokens is not None:
         shape = stages[-1].shape
@@ -126,9 +140,12 @@ def _token_marker(name: str, stage: StagePlan, plan: Plan) -> Layer:
     return Layer(name, TokenMarker, (plan.prefix_tokens,), weightless=True, cost=cost)
 
 
-def _class_token(name: str, stage: StagePlan) -> Layer:
-    cost = Cost(0, stage.shape[:1], 0)
-    return Layer(name, parts.ClassToken, writes=name, weightless=True, kept=True, cost=cost)
+def _class_token(name: str, stage: StagePlan, plan: Plan) -> Layer:
+    arguments = (plan.prefix_tokens, plan.final_norm_eps or _USUAL_EPS)
+    cost = Cost(0, (2 * stage.shape[0],), 0)
+    return Layer(
+        name, parts.ClassToken, arguments, writes=name, weightless=True, kept=True, cost=cost
+    )
 
 
 def _summary(name: str, stage: StagePlan, plan: Plan) -> Layer:

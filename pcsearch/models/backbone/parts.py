@@ -1,6 +1,7 @@
 """Building a timm model once, and the modules that its layers are made of."""
 
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,23 +10,28 @@ from torch.nn import functional
 
 from pcsearch.errors import InputError
 from pcsearch.models.backbone.config import Timm
+from pcsearch.models.backbone.transformers_layout import rename_in_place
 from pcsearch.models.pooling import Summary
+from pcsearch.models.weights import hollow
 
 
 def timm_model(spec: Timm, size: int, weights: dict[str, Tensor] | None) -> Any:
     """Without a classifier, and ready for tiles of `size` pixels."""
-    import timm
-
-    arguments: dict[str, Any] = spec.arguments | {"num_classes": 0}
     try:
-        model: Any = timm.create_model(spec.architecture, **arguments)
-        if weights is not None:
+        if weights is None:
+            model = _created(spec)
+        else:
+            model = hollow(lambda: _created(spec))
+            if spec.layout == "transformers":
+                rename_in_place(weights)
             missing, extra = model.load_state_dict(weights, strict=False, assign=True)
             # Only a classifier may be left over: other weights mean another architecture.
             extra = [key for key in extra if not key.startswith(model.pretrained_cfg["classifier"])]
             if missing or extra:
                 raise KeyError(f"{(missing + extra)[0]} is in only one of them")
-        if hasattr(model, "set_input_size"):
+        if spec.layout == "transformers":
+            _resize_as_transformers_does(model, size)
+        elif hasattr(model, "set_input_size"):
             model.set_input_size(img_size=(size, size))
         if not hasattr(model, "feature_info"):
             raise TypeError("it has no feature maps")
@@ -35,6 +41,29 @@ def timm_model(spec: Timm, size: int, weights: dict[str, Tensor] | None) -> Any:
             "Check the name, and the `arguments` that the model's page gives."
         ) from None
     return model
+
+
+def _created(spec: Timm) -> Any:
+    import timm
+
+    arguments: dict[str, Any] = spec.arguments | {"num_classes": 0}
+    # A config holds no code, so it names what timm takes as a class.
+    if "mlp_layer" in arguments:
+        layers = {"SwiGLU": timm.layers.SwiGLU, "SwiGLUPacked": timm.layers.SwiGLUPacked}
+        arguments["mlp_layer"] = layers[arguments["mlp_layer"]]
+    if "norm_eps" in arguments and spec.layout == "transformers":
+        arguments["norm_layer"] = partial(timm.layers.LayerNorm, eps=arguments.pop("norm_eps"))
+    return timm.create_model(spec.architecture, **arguments)
+
+
+def _resize_as_transformers_does(model: Any, size: int) -> None:
+    """timm smooths the positions' embedding when it shrinks it, and transformers does not."""
+    from timm.layers import resample_abs_pos_embed
+
+    positions = model.pos_embed.detach()
+    model.set_input_size(img_size=(size, size))
+    grid = list(model.patch_embed.grid_size)
+    model.pos_embed = nn.Parameter(resample_abs_pos_embed(positions, grid, antialias=False))
 
 
 def submodule(model: nn.Module, path: str) -> nn.Module:
@@ -67,8 +96,29 @@ class TokenMap(nn.Module):
 
 
 class ClassToken(nn.Module):
+    """The class token and then the patches' mean, each token normalised as at the model's end."""
+
+    def __init__(self, prefix: int, eps: float) -> None:
+        super().__init__()
+        self._prefix, self._eps = prefix, eps
+
     def forward(self, tokens: Tensor) -> Tensor:
-        return _even_tokens(tokens[:, 0].float())
+        even = functional.layer_norm(tokens.float(), tokens.shape[-1:], eps=self._eps)
+        return torch.cat([even[:, 0], even[:, self._prefix :].mean(1)], 1)
+
+
+class FinalScale(nn.Module):
+    """The rest of a transformer's final norm. It commutes with means, and so can follow them.
+
+    So every pooling shares one pass through the backbone, the published one included.
+    """
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.weight, self.bias = model.norm.weight, model.norm.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x.unflatten(1, (-1, len(self.weight))) * self.weight + self.bias).flatten(1)
 
 
 class Stages(nn.Module):

@@ -20,7 +20,7 @@ from pcsearch.models.backbone.catalogue import timm_version
 from pcsearch.models.backbone.config import STAGES, Timm
 from pcsearch.models.backbone.parts import Stages, TokenEmbedding, has_one_resolution, timm_model
 
-_PLAN_VERSION = 1
+_PLAN_VERSION = 2
 EMBEDDING = ""  # the path of a transformer's first piece, which is not one of its modules
 
 
@@ -56,6 +56,7 @@ class Plan:
     stages: tuple[StagePlan, ...]
     is_split: bool
     prefix_tokens: int | None = None  # None where the pieces give maps, not tokens
+    final_norm_eps: float | None = None  # None unless its blocks end in a plain LayerNorm
 
     def up_to(self, cut: int) -> list[StagePlan]:
         return list({stage.end: stage for stage in self.stages[:cut]}.values())
@@ -126,7 +127,9 @@ class _Planner:
         side = round((tokens.shape[1] - model.num_prefix_tokens) ** 0.5)
         shapes = dict.fromkeys(self._ends, (tokens.shape[2], side, side))
         last_pieces = {end: end + 1 for end in self._ends}
-        return Plan(self._staged(pieces, last_pieces, shapes), True, model.num_prefix_tokens)
+        is_plain = isinstance(model.norm, nn.LayerNorm) and model.norm.bias is not None
+        eps = model.norm.eps if is_plain else None
+        return Plan(self._staged(pieces, last_pieces, shapes), True, model.num_prefix_tokens, eps)
 
     def _chain(self) -> Plan | None:
         """For a model whose modules each take the last one's output, and nothing else."""

@@ -26,6 +26,7 @@ def methods(study: Study, trials: Sequence[Trial]) -> str:
     if best:
         sentences += _winner(best)
         sentences += _recommended(Recommender(study, trials).choice())
+    sentences += sorted({terms for t in trials for terms in t.candidate.network.licences()})
     sentences.append(f"The seed was {settings.seed}.")
     if devices:
         sentences.append(f"Training ran on {'; '.join(devices)}.")

@@ -64,7 +64,7 @@ def mistakes(
     for fitted in chain.from_iterable(stacks):
         fold = fitted.fold
         rows = np.array([row for row in worst if folds[row] == fold])
-        predictor = Predictor(candidate, fitted.networks())
+        predictor = Predictor(candidate, fitted.float32_networks())
         for row, probabilities in zip(rows, fitted.probabilities(rows), strict=True):
             answer, image = int(probabilities.argmax()), dataset.images[row]
             inputs = predictor.batch([predictor.prepare(image.pixels)], extractor.runtime)
