@@ -57,11 +57,14 @@ def fetch(name: str, folder: Path, descriptions: Sequence[str] = ()) -> None:
     if is_folder(name):
         return
     home = folder / _offline_name(name)
-    sources = [model_file(name, file, None) for file in descriptions if not (home / file).exists()]
+    sources = {
+        file: model_file(name, file, None) for file in descriptions if not (home / file).exists()
+    }
     if not any((home / file).exists() for file in (WEIGHTS_FILE, PICKLED_FILE)):
-        sources.append(weights_file(name, None))
-    for source in sources:
-        with replacing(home / source.name) as scratch:
+        weights = weights_file(name, None)
+        sources[PICKLED_FILE if weights.name == PICKLED_FILE else WEIGHTS_FILE] = weights
+    for file, source in sources.items():
+        with replacing(home / file) as scratch:
             shutil.copyfile(source, scratch)
 
 

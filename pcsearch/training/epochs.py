@@ -1,6 +1,6 @@
 """Which rows each fold of a stack trains on at each step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,3 +91,9 @@ class Epochs:
             shares[:, span] /= shares[:, span].sum(axis=1, keepdims=True)
         arrays = (rows, labels[rows], shares)
         return cls(spans, rows, *(torch.as_tensor(array, device=device) for array in arrays))
+
+    def steps(self, epoch: int) -> Iterator[tuple[slice, Tensor, Tensor]]:
+        """Each step's span, with its labels and shares as places × folds."""
+        sizes = [span.stop - span.start for span in self.spans]
+        labels, shares = self.labels[epoch].split(sizes), self.shares[epoch].split(sizes)
+        return zip(self.spans, labels, shares, strict=True)

@@ -150,11 +150,11 @@ class _Loop:
         rng = self._seed(1 + epochs_before + epoch)
         self._stack.set_training_mode()
         losses = []
-        for span, batch in zip(epochs.spans, batches, strict=True):
+        for (span, labels, shares), batch in zip(epochs.steps(epoch), batches, strict=True):
             progress = (epoch + (span.start + span.stop) / 2 / epochs.spans[-1].stop) / phase.epochs
             optimiser.param_groups[0]["lr"] = phase.learning_rate * self._rate_factor(progress)
             batch = random_crop(self._candidate, rng, batch)
-            loss = self._loss(stage, batch, epochs.labels[epoch, span], epochs.shares[epoch, span])
+            loss = self._loss(stage, batch, labels, shares)
             loss.sum().backward()
             optimiser.step()
             optimiser.zero_grad()

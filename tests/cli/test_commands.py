@@ -149,7 +149,7 @@ def test_the_cache_is_shown_and_cleared_and_nothing_else_is(cli, images, monkeyp
 
 
 def test_fetched_weights_are_found_offline(cli, images, weights, monkeypatch):
-    def from_hub(repository, file):
+    def from_hub(repository, file, revision):
         return str(weights / f"{repository.removeprefix('timm/')}.safetensors")
 
     with monkeypatch.context() as online:

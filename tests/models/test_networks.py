@@ -90,10 +90,10 @@ def test_missing_or_wrong_weights_are_an_error(tmp_path):
 
 
 def test_an_unreachable_hub_is_an_error(monkeypatch):
-    def unreachable(*arguments):
+    def unreachable(*arguments, revision):
         raise ConnectionError
 
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, revision: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
     with pytest.raises(InputError, match=r"could not be downloaded.*--weights FOLDER"):
         Weights().state(DENSENET)
