@@ -12,7 +12,7 @@ from pcsearch.data.transforms.preprocessing import normalise
 from pcsearch.features.devices import Runtime
 from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
 from pcsearch.inference.predictor import Predictor
-from pcsearch.models.heads import FeatureMap
+from pcsearch.models.heads import FeatureMap, TokenMarker
 
 _OPACITY = 0.55
 
@@ -58,7 +58,12 @@ def _heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
         features, gradient = marker.as_map(features.detach()), marker.as_map(gradient)
         if marker.relative:
             features = _without_spikes(features - features.mean((0, 2, 3), keepdim=True))
-        evidence = _mosaic((gradient.sum((2, 3), keepdim=True) * features).sum(1))
+        # A pooled map counts every place alike. A class token attends to some, and not to glass.
+        if isinstance(marker, TokenMarker):
+            weights = gradient
+        else:
+            weights = gradient.sum((2, 3), keepdim=True)
+        evidence = _mosaic((weights * features).sum(1))
         # Relative maps are parts of one sum, in which evidence for and against may cancel.
         evidence = evidence if marker.relative else evidence.relu()
         heat += nn.functional.interpolate(evidence[None, None], heat.shape, mode="bilinear")[0, 0]
