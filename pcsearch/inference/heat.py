@@ -1,7 +1,9 @@
 """Grad-CAM: where in an image a network found its evidence."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -13,6 +15,7 @@ from pcsearch.features.devices import Runtime
 from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
 from pcsearch.inference.predictor import Predictor
 from pcsearch.models.heads import FeatureMap, TokenMarker
+from pcsearch.models.networks import NetworkModule
 
 _OPACITY = 0.55
 
@@ -32,17 +35,17 @@ def heat_of(
     return heat / max(heat.max(), 1e-12)
 
 
-def _heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
+def _heat_map(network: NetworkModule, image: Tensor, target: int) -> np.ndarray:
     """From 0 to 1 at the input's size, for a batch of one image."""
     maps: list[Tensor] = []
     markers: list[FeatureMap] = []
 
-    def keep(marker: FeatureMap, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    def keep(marker: FeatureMap, module: nn.Module, inputs: object, output: Tensor) -> Tensor:
         markers.append(marker)
         maps.append(output.detach().requires_grad_())
         return maps[-1]
 
-    hooks = [m.register_forward_hook(keep) for m in network.modules() if isinstance(m, FeatureMap)]
+    hooks = [place.register_forward_hook(partial(keep, one)) for one, place in _marked(network)]
     try:
         with torch.enable_grad():
             logits = network(image)[0]
@@ -68,6 +71,17 @@ def _heat_map(network: nn.Module, image: Tensor, target: int) -> np.ndarray:
         evidence = evidence if marker.relative else evidence.relu()
         heat += nn.functional.interpolate(evidence[None, None], heat.shape, mode="bilinear")[0, 0]
     return (heat.relu() / heat.max().clamp(min=1e-12)).cpu().numpy()
+
+
+def _marked(network: NetworkModule) -> Iterator[tuple[FeatureMap, nn.Module]]:
+    """Each marker, with the module whose output it stands for."""
+    for module in network.modules():
+        if type(module) is FeatureMap:
+            yield module, module
+    for marker, block in pairwise(network.children()):
+        if isinstance(marker, TokenMarker):
+            # Through a norm, a gradient says nothing of a token's own direction.
+            yield marker, block.get_submodule("norm1")
 
 
 def _without_spikes(features: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ class FeatureMap(nn.Identity):
 
 
 class TokenMarker(FeatureMap):
-    """Marks a transformer's tokens, of which all but the first `prefix` form the map."""
+    """Marks the tokens that the next block attends to. All but the first `prefix` form the map."""
 
     def __init__(self, prefix: int) -> None:
         super().__init__(relative=True)

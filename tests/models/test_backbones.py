@@ -140,11 +140,13 @@ def test_token_pooling_is_the_class_token_or_else_the_average(backbones):
     assert torch.equal(pooled("convnext", "token"), pooled("convnext", "average"))
 
 
-def test_a_class_tokens_heat_comes_from_the_patches(backbones, images):
+def test_a_class_tokens_heat_lands_on_a_planted_patch(backbones, images):
     pcsearch.train(on_backbone(backbones["vit"], pooling="token"), images, "model")
-    save("new.png", tissue(500, spot=(40, 4)))
-    heat = heat_of_file(pcsearch.load_model("model"), Path("new.png"), 0)
-    assert cv2.resize(heat, (2, 2), interpolation=cv2.INTER_AREA).argmax() == 2
+    model = pcsearch.load_model("model")
+    for quarter, spot in enumerate([(4, 4), (4, 40), (40, 4), (40, 40)]):
+        save("new.png", tissue(500, spot=spot))
+        heat = heat_of_file(model, Path("new.png"), 0)
+        assert cv2.resize(heat, (2, 2), interpolation=cv2.INTER_AREA).argmax() == quarter
 
 
 def test_fine_tuning_changes_only_the_last_blocks(backbones, extractor, dataset):
