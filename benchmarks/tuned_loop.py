@@ -14,7 +14,7 @@ import optuna
 import torch
 from torch.nn import functional
 
-from pcsearch.config.space import load_space
+from pcsearch.config.space import Space, load_space
 from pcsearch.data.splits import fold_splits
 from pcsearch.evaluation.metrics import f1_score
 from pcsearch.models.cost import training_gflop
@@ -65,7 +65,9 @@ def main() -> None:
     parser.add_argument("--effort", default="quick")
     parser.add_argument("--seconds", type=float, default=300)
     arguments = parser.parse_args()
-    dataset, space, effort = stock.load_images(arguments), load_space("paper"), arguments.effort
+    dataset, effort = stock.load_images(arguments), arguments.effort
+    # With the papers' own head, which a stock loop can train.
+    space = Space.parse(load_space("paper").model_dump() | {"hybrid_head": "dense"}, origin="paper")
     # Only to turn Optuna's suggestions into the same networks.
     translator = Sampler(space, effort=effort, seed=0, classes=len(dataset.classes))
     labels, resident, folds = torch.from_numpy(dataset.labels).to(DEVICE), {}, []

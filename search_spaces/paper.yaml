@@ -46,8 +46,8 @@ quick:
   batch_size: 16
   schedule: cosine
   views: 4        # augmented variants of an image, used in turn; null draws one each epoch
-  crop: 0.57      # a step trains on a random square of the map, of this share of its side
-  max_gflop: 2.5  # training arithmetic for one image, over all epochs; null for no bound
+  crop: 0.43      # a step trains on a random square of the map, of this share of its side
+  max_gflop: 1.25 # training arithmetic for one image, over all epochs; null for no bound
 full:
   epochs: 30
   fine_tune_epochs: 8

@@ -68,8 +68,8 @@ quick:
   batch_size: 16
   schedule: cosine
   views: 4        # augmented variants of an image, used in turn; null draws one each epoch
-  crop: 0.57      # a step trains on a random square of the map, of this share of its side
-  max_gflop: 2.5  # training arithmetic for one image, over all epochs; null for no bound
+  crop: 0.43      # a step trains on a random square of the map, of this share of its side
+  max_gflop: 4    # training arithmetic for one image, over all epochs; null for no bound
   max_predict_gflop: 120
   skip_heads: [M, T]  # four epochs do not train them, and they need passes of their own
 full:

@@ -81,7 +81,7 @@ def _marked(network: NetworkModule) -> Iterator[tuple[FeatureMap, nn.Module]]:
     for marker, block in pairwise(network.children()):
         if isinstance(marker, TokenMarker):
             # Through a norm, a gradient says nothing of a token's own direction.
-            yield marker, block.get_submodule("norm1")
+            yield marker, getattr(block, "norm1", marker)
 
 
 def _without_spikes(features: Tensor) -> Tensor:

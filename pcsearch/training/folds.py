@@ -22,6 +22,12 @@ from pcsearch.training.epochs import FoldRows
 from pcsearch.training.heads import solve_linear_heads
 from pcsearch.training.trained import DIVERGED, Trained, finite
 
+Seen = Callable[[Batch], Batch]  # the part of a batch's maps that a pass is given
+
+
+def _whole(batch: Batch) -> Batch:
+    return batch
+
 
 class Fold:
     """`modules` holds its own copy of each layer that any phase trains, by the layer's name."""
@@ -59,15 +65,19 @@ class Fold:
             stage.tail.module_of(layer).train(layer.is_new)
         self._solve_head(stage, partial(random_crop, self._candidate, rng))
 
-    def finish(self, stage: Trained) -> None:
-        self._refresh_batch_norm(stage)
+    def finish(self, stage: Trained, rng: np.random.Generator) -> None:
+        if self._candidate.network.solver:
+            # Crops will do, since the head is then solved for whatever the layers give.
+            self._refresh_batch_norm(stage, partial(random_crop, self._candidate, rng))
+        else:
+            self._refresh_batch_norm(stage)
         for layer in self._layers:
             if layer.name in self.modules and not layer.exact:
                 self._extractor.runtime.round_weights(self.modules[layer.name])
         self._solve_head(stage)
 
     @torch.no_grad()
-    def _solve_head(self, stage: Trained, seen: Callable[[Batch], Batch] = lambda b: b) -> None:
+    def _solve_head(self, stage: Trained, seen: Seen = _whole) -> None:
         """If it has a solver: for what the layers below it make of the training rows now."""
         if self._candidate.network.solver is None:
             return
@@ -94,9 +104,11 @@ class Fold:
         probabilities = predictor.from_features([stage.features], rows, self._extractor.runtime)
         return log_loss(self._samples.labels[rows], finite(probabilities))
 
-    def _refresh_batch_norm(self, stage: Trained) -> None:
+    def _refresh_batch_norm(self, stage: Trained, seen: Seen = _whole) -> None:
         batches = stage.features.batches(self._mixed_rows(), self._batch_size)
-        refresh_batch_norm(stage.tail, batches, self._extractor.runtime)
+        refresh_batch_norm(
+            stage.tail, ((span, seen(batch)) for span, batch in batches), self._extractor.runtime
+        )
 
     def _mixed_rows(self) -> np.ndarray:
         """Shuffled, or a batch of one class would hide from BatchNorm how the classes differ."""

@@ -87,7 +87,7 @@ class _Loop:
             self._run_phase(by_fold, phase, epochs_before)
             epochs_before += phase.epochs
         for fold, stage in zip(self._folds, stages[-1], strict=True):
-            fold.finish(stage)
+            fold.finish(stage, self._seed(0))
         return stages[-1]
 
     def _from_depth(self, depth: int) -> list[Trained]:
