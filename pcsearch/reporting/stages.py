@@ -11,7 +11,7 @@ from pcsearch.errors import listing
 from pcsearch.evaluation.effects import effects
 from pcsearch.evaluation.resampling import percentiles
 from pcsearch.models.hybrid import Hybrid
-from pcsearch.reporting.tables import Grid, percent
+from pcsearch.reporting.tables import Grid, difference_interval, percent
 from pcsearch.study.recommending import predictions_of, resampler_of
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial
@@ -88,7 +88,10 @@ class StageComparison:
     def pairs_grid(self) -> Grid:
         best, *others = self.pairs
         rows = [[str(best), str(best.trials), percent(best.f1), ""]]
-        rows += [[str(p), str(p.trials), percent(p.f1), _span(p.low, p.high)] for p in others]
+        rows += [
+            [str(p), str(p.trials), percent(p.f1), difference_interval(p.low, p.high)]
+            for p in others
+        ]
         note = (
             "D is a dense block, M is MBConv and T is Transformer. Only trials that were drawn at "
             "random count, so that no pair gains from being tried more."
@@ -101,7 +104,7 @@ class StageComparison:
                 _SIZES[one.setting],
                 f"{one.least} to {one.most}",
                 f"{100 * one.change:+.1f}",
-                _span(one.low, one.high),
+                difference_interval(one.low, one.high),
             ]
             for one in self.doublings
         ]
@@ -151,7 +154,3 @@ def drawn_at_random(study: Study, trials: Sequence[Trial]) -> list[Trial]:
 def _varies_within_a_pair(setting: str, trials: Sequence[Trial]) -> bool:
     seen = {(t.candidate.network.stages(), t.stored.params.get(setting)) for t in trials}
     return len(seen) > len({pair for pair, _ in seen})
-
-
-def _span(low: float, high: float) -> str:
-    return f"{100 * low:+.1f} to {100 * high:+.1f}"

@@ -180,3 +180,7 @@ def marks(rows: Sequence[PaperRow]) -> Iterator[str]:
     yield "Unless marked, not pre-trained on histopathology."
     if any(row.shortened for row in rows):
         yield "* Shortened: less than the published recipe, which --effort full runs."
+
+
+def difference_interval(low: float, high: float) -> str:
+    return f"{100 * low:+.1f} to {100 * high:+.1f}"

@@ -6,7 +6,7 @@ from pcsearch.errors import count_of, listing
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.evaluation.resampling import ENOUGH_GROUPS
 from pcsearch.reporting.estimate import Difference, Estimate
-from pcsearch.reporting.tables import Grid, class_table, percent
+from pcsearch.reporting.tables import Grid, class_table, difference_interval, percent
 from pcsearch.study.rescoring import rescoring_note, unlocked_model, unlocked_scores
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, ranked
@@ -131,7 +131,7 @@ def differences_grid(estimate: Estimate) -> Grid:
             difference.baseline,
             percent(difference.baseline_f1),
             f"{100 * difference.difference:+.1f}",
-            f"{100 * difference.low:+.1f} to {100 * difference.high:+.1f}",
+            difference_interval(difference.low, difference.high),
             _outcome(difference),
         ]
         for difference in estimate.differences

@@ -40,8 +40,6 @@ def describe(name: str, arguments: Arguments, offline: Path | None) -> tuple[Tim
 
 def describing_files(model: Timm) -> list[str]:
     """What `describe` reads of a hub model."""
-    if is_timms_own(model.name):
-        return []
     if model.layout == "transformers" and not listed_encoder(model.name):
         return [CONFIG_FILE, PROCESSOR_FILE]
     return [CONFIG_FILE]

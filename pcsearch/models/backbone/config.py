@@ -13,6 +13,7 @@ from pcsearch.config.preprocessing import Preprocessing
 from pcsearch.config.recipe import LinearSolver, LogisticSolver, RidgeSolver
 from pcsearch.config.stages import Dropout, Stage
 from pcsearch.models.encoders import listed_encoder
+from pcsearch.models.hub import HUB_PREFIX
 
 STAGES = 4
 Cut = Annotated[int, Field(ge=1, le=STAGES)]
@@ -111,7 +112,7 @@ class Backbone(Network):
 
     def methods(self) -> list[str]:
         source = f"timm's {self.model.architecture}"
-        if self.model.name.startswith("hf-hub:") or self.model.layout == "transformers":
+        if self.model.name.startswith(HUB_PREFIX) or self.model.layout == "transformers":
             source = str(self.model)
         sentences = [f"Its backbone was {source}, up to stage {self.cut}."]
         if self.logistic_c:
