@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pcsearch.config.candidate import Candidate as Candidate
     from pcsearch.config.stages import register_stage as register_stage
     from pcsearch.data.checking import check as check
+    from pcsearch.data.slides.tiling import tile as tile
     from pcsearch.data.source import Data as Data
     from pcsearch.errors import InputError as InputError
     from pcsearch.inference.explaining import explain as explain
@@ -57,6 +58,7 @@ _HOMES = {
     "register_stage": "config.stages",
     "report": "reporting.report",
     "run": "search.launch",
+    "tile": "data.slides.tiling",
     "train": "training.jobs",
     "train_recommended": "search.final_model",
     "unlock": "search.unlocking",

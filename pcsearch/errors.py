@@ -1,6 +1,6 @@
 """Errors that are the input's fault, and the helpers that word them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -24,6 +24,14 @@ def listing(names: Iterable[object], limit: int = 12) -> str:
 
 def count_of(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def class_counts(counts: Mapping[str, int]) -> str:
+    """'55 cancer, 42 normal'; or where that would set number beside number, '42 of class 1'."""
+    numeric = any(not name[:1].isalpha() for name in counts)
+    return listing(
+        f"{n} of class {name}" if numeric else f"{n} {name}" for name, n in counts.items()
+    )
 
 
 def choices_hint(given: str, known: Iterable[str]) -> str:

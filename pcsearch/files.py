@@ -133,16 +133,26 @@ def write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
         write_csv(path, rows, delimiter="\t" if ending == ".tsv" else ",")
 
 
-def write_csv(path: Path, rows: Iterable[Sequence[object]], *, delimiter: str = ",") -> None:
+def write_csv(
+    path: Path, rows: Iterable[Sequence[object]], *, delimiter: str = ",", as_written: bool = False
+) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(_encoded(csv_text(rows, delimiter=delimiter)))
+        scratch.write_bytes(csv_bytes(csv_text(rows, delimiter=delimiter, as_written=as_written)))
 
 
-def csv_text(rows: Iterable[Sequence[object]], *, delimiter: str = ",") -> str:
+def csv_text(
+    rows: Iterable[Sequence[object]], *, delimiter: str = ",", as_written: bool = False
+) -> str:
+    """`as_written` is for a table that pcsearch reads back, where an apostrophe would be data."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter)
-    writer.writerows([_never_a_formula(cell) for cell in row] for row in rows)
+    writer.writerows(rows if as_written else (map(_never_a_formula, row) for row in rows))
     return text.getvalue()
+
+
+def csv_bytes(text: str) -> bytes:
+    """Excel reads accents rightly only after a byte order mark, which plain ASCII does without."""
+    return _encoded(text if text.isascii() else f"\ufeff{text}")
 
 
 def _write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -10,7 +10,7 @@ from hypothesis import settings
 
 import pcsearch
 from pcsearch.study.database import Database
-from tests.helpers import SHARED, TINY_SPACE, harsh_pruning, write_images
+from tests.helpers import SHARED, TINY_SPACE, harsh_pruning, on_backbone, write_images
 
 # The tests' processes fill the cores between them. This is read when torch is first imported.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -101,6 +101,24 @@ def space(tmp_path_factory):
     file = tmp_path_factory.mktemp("space") / "tiny.yaml"
     file.write_text(TINY_SPACE)
     return file
+
+
+@pytest.fixture(scope="session")
+def quick_space(tmp_path_factory, backbones):
+    """The space for patients on a tiny backbone: linear heads, which take no time."""
+    from pcsearch.config.space import shipped_spaces
+
+    text = shipped_spaces()["patients"].read_text().replace("  size: 224\n", "")
+    file = tmp_path_factory.mktemp("space") / "quick.yaml"
+    file.write_text(text.replace("vit_small_patch14_dinov2.lvd142m", backbones["convnext"]))
+    return file
+
+
+@pytest.fixture(scope="session")
+def quick_model(tmp_path_factory, backbones, images):
+    folder = tmp_path_factory.mktemp("model") / "model"
+    pcsearch.train(on_backbone(backbones["convnext"], pooling="pyramid"), images, folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Builders of synthetic test data."""
 
+import csv
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -65,6 +66,26 @@ def write_images(folder, *, count=30, first=0):
         lines.append(f"{label}/{number:03}.png,{label},{number // 2:03}")
     Path(folder, "labels.csv").write_text("\n".join(lines) + "\n")
     return Path(folder)
+
+
+def write_patients(folder, *, count=12, first=0, fields=6):
+    """A folder for each patient. One field of every second patient is dark."""
+    lines = ["image,label,patient"]
+    for patient in range(first, first + count):
+        for field in range(fields):
+            pixels = tissue(1000 + 100 * patient + field)
+            if patient % 2 and field == patient % 3:
+                pixels = (pixels * (0.3, 0.1, 0.5)).astype(np.uint8)
+            name = f"P{patient:03}/{field}.png"
+            save(Path(folder, name), pixels)
+            lines.append(f"{name},{('normal', 'cancer')[patient % 2]},P{patient:03}")
+    Path(folder, "labels.csv").write_text("\n".join(lines) + "\n")
+    return Path(folder)
+
+
+def read_rows(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def small(second="D", third="M", *, epochs=2, rate=3e-3, unfreeze=0, **fields):

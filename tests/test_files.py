@@ -15,7 +15,7 @@ def test_a_table_is_what_its_ending_says_and_text_stays_text():
     assert [cell.value for cell in first] == row and second[0].value.endswith(".png")
     assert [cell.data_type for cell in first] == list("ssssn")
     write_table(Path("t.tsv"), [row, ["caf\udce9.png"]])
-    first, _ = csv.reader(Path("t.tsv").read_text().splitlines(), delimiter="\t")
+    first, _ = csv.reader(Path("t.tsv").read_text("utf-8-sig").splitlines(), delimiter="\t")
     assert first == ["'=1+1", "007", "#REF!", "a,b", "0.5"]
     with pytest.raises(InputError, match=r"not a \.json file"):
         write_table(Path("t.json"), [row])

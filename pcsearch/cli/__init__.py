@@ -21,6 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    data.tile,
     data.check,
     search.run,
     studies.studies,

@@ -1,13 +1,14 @@
-"""The command that looks at data."""
+"""Commands that prepare and look at data."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.output import print_all, print_json
+from pcsearch.cli.output import print_all, print_json, say, suggest
 from pcsearch.errors import listing
 
 if TYPE_CHECKING:
@@ -32,6 +33,50 @@ def check(
         raise typer.Exit(1)
 
 
+def tile(
+    slides: Annotated[Path, typer.Argument(help="A whole slide, or a folder of them.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")] = Path(
+        "tiles"
+    ),
+    mpp: Annotated[
+        float, typer.Option(help="The tiles' resolution, in micrometres a pixel.")
+    ] = 0.5,
+    size: Annotated[int, typer.Option(help="A tile's side, in pixels.")] = 224,
+    annotations: Annotated[
+        Path | None,
+        typer.Option(help="A folder of QuPath's GeoJSON, named as the slides are. [default: none]"),
+    ] = None,
+    slide_mpp: Annotated[
+        float | None,
+        typer.Option(help="The resolution of slides that state none. [default: stop and ask]"),
+    ] = None,
+    max_tiles: Annotated[
+        int | None, typer.Option(help="Keep a random so many of each slide's. [default: all]")
+    ] = None,
+    skip_unreadable: options.SkipUnreadable = False,
+    force: options.Force = False,
+) -> None:
+    """Cut the tissue of whole slides into tiles. The same command again resumes."""
+    from pcsearch.cli.progress import tiling_display
+
+    with tiling_display() as on_progress:
+        table = pcsearch.tile(
+            slides,
+            output,
+            mpp=mpp,
+            size=size,
+            annotations=annotations,
+            slide_mpp=slide_mpp,
+            max_tiles=max_tiles,
+            skip_unreadable=skip_unreadable,
+            overwrite=force,
+            on_progress=on_progress,
+        )
+    say(f"Wrote {table}. Look in {output / 'thumbnails'} to see what was kept.")
+    labels = [] if annotations else ["--clinical", "YOUR_SHEET.xlsx", "--unit", "slide"]
+    suggest("run", "--data", output, *labels)
+
+
 def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
     from pcsearch.evaluation.metrics import metric_name
     from pcsearch.reporting.tables import Grid
@@ -50,8 +95,9 @@ def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
     yield f"Images that have a copy, and share a fold with it: {summary['copies']}"
     if dataset.folds is not None:
         folds = range(dataset.folds.max() + 1)
+        fold_of, labels = dataset.folds[dataset.first_images], dataset.labels[dataset.first_images]
         rows = [
-            [name, *(str((dataset.folds[dataset.labels == index] == f).sum()) for f in folds)]
+            [name, *(str((fold_of[labels == index] == fold).sum()) for fold in folds)]
             for index, name in enumerate(dataset.classes)
         ]
         yield from ("", *Grid(["Class", *(f">Fold {f}" for f in folds)], rows).for_terminal(), "")

@@ -1,6 +1,5 @@
 """Commands that use a trained model."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ from typer import Option
 import pcsearch
 from pcsearch.cli import options
 from pcsearch.cli.output import note_unused_folds, print_scores, say
-from pcsearch.errors import listing
 from pcsearch.files import TABLE_ENDINGS, check_output
 
 
@@ -31,18 +29,36 @@ def predict(
     output: Annotated[
         Path, Option("--output", "-o", help="The .csv, .tsv or .xlsx table to write.")
     ] = Path("predictions.csv"),
+    by: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="One answer for each patient, slide, folder or other column. "
+            "[default: the model's --unit, or each image]",
+        ),
+    ] = None,
     image_column: options.ImageColumn = None,
+    pattern: options.Pattern = None,
+    clinical: options.Clinical = None,
+    clinical_id: options.ClinicalId = None,
     skip_unreadable: options.SkipUnreadable = False,
     force: options.Force = False,
     device: options.Device = "auto",
 ) -> None:
-    """Write each image's predicted class and probabilities."""
-    check_output(output, overwrite=force, endings=TABLE_ENDINGS, inputs=[model, path])
-    loaded = pcsearch.load_model(model, device=device)
-    predictions = loaded.predict(path, image_column=image_column, skip_unreadable=skip_unreadable)
+    """Write an answer for each image or patient, with a flag where it cannot be trusted."""
+    inputs = [model, path, *(clinical or ())]
+    check_output(output, overwrite=force, endings=TABLE_ENDINGS, inputs=inputs)
+    predictions = pcsearch.load_model(model, device=device).predict(
+        path,
+        by=by,
+        image_column=image_column,
+        pattern=pattern,
+        clinical=clinical or (),
+        clinical_id=clinical_id,
+        skip_unreadable=skip_unreadable,
+    )
     predictions.save(output)
-    counts = sorted(Counter(predictions.labels).items())
-    say(f"Wrote {output}: {listing(f'{count} {name}' for name, count in counts)}.")
+    say(f"Wrote {output}: {predictions}")
 
 
 def explain(
@@ -59,7 +75,7 @@ def explain(
     force: options.Force = False,
     device: options.Device = "auto",
 ) -> None:
-    """Draw Grad-CAM heat over each image."""
+    """Draw the model's evidence over each image, or its probabilities over each slide."""
     check_output(output, overwrite=force, folder=True, inputs=[model, path])
     loaded = pcsearch.load_model(model, device=device)
     predictions = pcsearch.explain(
@@ -71,7 +87,7 @@ def explain(
         skip_unreadable=skip_unreadable,
         overwrite=force,
     )
-    say(f"Wrote {len(predictions.images)} heat maps and predictions.csv to {output}.")
+    say(f"Wrote them to {output}, with predictions.csv: {predictions}")
 
 
 def onnx(

@@ -66,6 +66,22 @@ SamePatients = Annotated[
     Literal["yes", "no"] | None,
     Option(help="Are ids shared with the training data the same people? [default: stop and ask]"),
 ]
+Pattern = Annotated[
+    str | None,
+    Option(help="Take columns from each path, as in '{label}/{patient}/*'. [default: none]"),
+]
+Clinical = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="SHEET",
+        help="A table with a row for each patient or slide, joined to the images by its ids. "
+        "Repeat it for STAMP's two. [default: none]",
+    ),
+]
+ClinicalId = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The sheet's column of ids. [default: the one that matches]"),
+]
 DATA_HELP = "Class folders, a table of images, or a folder with a labels.csv."
 
 
@@ -91,8 +107,26 @@ def _data_options(
         ),
     ] = None,
     image_column: ImageColumn = None,
+    clinical: Clinical = None,
+    clinical_id: ClinicalId = None,
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="The column to predict. [default: label]")
+    ] = None,
+    merge: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CLASS=LABELS",
+            help="Make one class of several, as in benign=normal,polyp. Repeatable. [default: "
+            "none]",
+        ),
+    ] = None,
+    unit: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="patient or slide, if a label belongs to all its images together, and only some "
+            "may show the disease. [default: image]",
+        ),
     ] = None,
     group: Annotated[
         str | None,
@@ -105,10 +139,7 @@ def _data_options(
         str | None,
         Option(metavar="CLASS", help="The disease class, of two. [default: from the names]"),
     ] = None,
-    pattern: Annotated[
-        str | None,
-        Option(help="Take columns from each path, as in '{label}/{patient}/*'. [default: none]"),
-    ] = None,
+    pattern: Pattern = None,
     folds: Annotated[
         int | None, Option(min=2, max=100, help="The number of folds. [default: 5]")
     ] = None,
@@ -150,11 +181,12 @@ def takes_data(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _to_data(options: dict[str, Any]) -> "Data":
-    from pcsearch.data.source import Data
+    from pcsearch.data.source import Data, parse_merges
 
     if empty := [name for name, value in options.items() if value == ""]:
         raise InputError(f"--{empty[0].replace('_', '-')} is empty. Give it a value, or drop it.")
     options["where"] = as_where(map(parse_condition, options["where"] or ()))
+    options["merge"] = parse_merges(options["merge"] or ())
     return Data(**{name: value for name, value in options.items() if value})
 
 

@@ -1,4 +1,4 @@
-"""A search's progress: a live bar on a terminal, and a line for each finished trial."""
+"""Progress: a live bar on a terminal, and a line for each finished trial."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 @contextmanager
 def progress_display() -> "Iterator[Callable[[Progress], None]]":
     screen = console(stderr=True)
-    with Live(
-        "", console=screen, transient=True, auto_refresh=False, redirect_stdout=False
-    ) as live:
+    with _live() as live:
 
         def show(progress: "Progress") -> None:
             trial, standing = progress.trial, _standing(progress)
@@ -33,6 +31,22 @@ def progress_display() -> "Iterator[Callable[[Progress], None]]":
             live.update(Group("" if idle else now, bar, "", standing), refresh=True)
 
         yield show
+
+
+@contextmanager
+def tiling_display() -> Iterator[Callable[[str, int, int], None]]:
+    with _live() as live:
+
+        def show(slide: str, done: int, total: int) -> None:
+            bar = ProgressBar(total, done, width=60)
+            live.update(Group(f"{slide}: {done:,} of {total:,} tiles", bar), refresh=True)
+
+        yield show
+
+
+def _live() -> Live:
+    screen = console(stderr=True)
+    return Live("", console=screen, transient=True, auto_refresh=False, redirect_stdout=False)
 
 
 def _outcome(progress: "Progress") -> str:

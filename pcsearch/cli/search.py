@@ -30,7 +30,7 @@ def run(
         str | None,
         Option(
             metavar="NAME|FILE",
-            help="The search space. [default: default, or that of --start-from]",
+            help="The search space. [default: default; with --unit, patients; or --start-from's]",
         ),
     ] = None,
     backbone: options.Backbone = None,
@@ -55,6 +55,14 @@ def run(
         str | None,
         Option(metavar="STUDY", help="Begin with its five best candidates. [default: none]"),
     ] = None,
+    update: Annotated[
+        bool,
+        Option(
+            "--update",
+            help="Test the study's model on the new patients in --data, then search all the images "
+            "as a new study.",
+        ),
+    ] = False,
     nested: Annotated[
         bool, Option("--nested", help="Then search again without each fold, and score on it.")
     ] = False,
@@ -88,6 +96,8 @@ def run(
 
     if pretrain_group and not pretrain_data:
         raise InputError("--pretrain-group needs --pretrain-data.")
+    if update and each:
+        raise InputError("--update adds to one study. Drop --each, and name it with --study.")
     pretraining = None
     if pretrain_data:
         pretraining = pcsearch.Data(path=pretrain_data, group=pretrain_group)
@@ -107,6 +117,7 @@ def run(
                 seed=seed,
                 objective=objective,
                 start_from=start_from,
+                update=update,
                 nested=nested,
                 pretrain_data=pretraining,
                 pretrained=pretrained or (),

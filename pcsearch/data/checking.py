@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from pcsearch.config.task import Task
 from pcsearch.data import folding
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.grouping import check_copies, check_groups, find_groups
@@ -20,7 +21,7 @@ from pcsearch.data.reading.scanning import ImageFile, scan
 from pcsearch.data.reading.walking import as_text, file_named
 from pcsearch.data.shortcuts import check_shortcuts
 from pcsearch.data.source import Data, DataLike, Lock, as_data, folded
-from pcsearch.data.splits import assign_folds
+from pcsearch.data.units import find_units
 from pcsearch.errors import InputError, choices_hint, count_of, listing
 
 _DOUBTFUL_CLASSES = ("none", "unknown")
@@ -33,19 +34,20 @@ def check(
     *,
     seed: int = 0,
     purpose: Purpose = "cross-validate",
-    usual_label: str | None = None,
+    task: Task | None = None,
 ) -> Dataset:
     """Read the data. Faults are gathered in the result's `problems`, not raised.
 
-    Unless the data names its label, `usual_label` is predicted if there is such a column.
+    A config's or a model's `task` fills in what the data leaves unsaid.
     """
     data = as_data(data)
     problems = Problems()
-    manifest = read_manifest(data, problems, usual_label)
+    manifest = read_manifest(data, problems, task)
     if (place := str(data.path.resolve())) != as_text(place) and purpose == "cross-validate":
         problems.error(f"The path {as_text(place)} is not UTF-8, so it cannot be saved. Rename it.")
     usable = _without_masks(_readable(manifest, data, problems), manifest, problems)
-    usable = _without_contradictions(usable, manifest.label, problems)
+    if manifest.unit is None:  # else a label is its patient's, and says nothing of one image
+        usable = _without_contradictions(usable, manifest.label, problems)
     kept, locked, lock = _own_side(usable, manifest, data, purpose, problems)
     rows = [row for row, _ in kept]
     images = [image for _, image in kept]
@@ -56,19 +58,23 @@ def check(
     number = {name: index for index, name in enumerate(classes)}
     labels = np.array([number[name] for name in spelt], np.int64)
     groups = find_groups(rows, images, manifest.grouping)
+    bag_names = None
+    if manifest.unit:
+        bag_names, groups = find_units(rows, manifest, groups, problems)
     group_column = manifest.grouping.column
     powers = columns.keys_in(rows, manifest.magnification) if manifest.magnification else []
     magnifications = dict(sorted(Counter(filter(None, powers)).items()))
 
     _check_classes(classes, manifest.label, purpose, problems)
     check_groups(names, groups, group_column, problems, in_folds=purpose == "cross-validate")
-    check_copies(names, groups.copies, labels, problems)
+    if manifest.unit is None:
+        check_copies(names, groups.copies, labels, problems)
     folds = None
     if 2 <= len(classes) <= MAX_CLASSES:
         check_shortcuts(images, classes, labels, groups.joined, problems)
         if purpose == "cross-validate":
             _check_magnifications(magnifications, manifest, data, problems)
-            folds = _folds(rows, labels, groups.joined, manifest, data, seed, problems)
+            folds = _folds(rows, labels, groups.joined, bag_names, manifest, data, seed, problems)
     if folds is not None:
         folding.check_spread(classes, labels, folds, problems)
     return Dataset(
@@ -90,6 +96,11 @@ def check(
         lock=lock,
         synthetic=any(row.get("synthetic") == "true" for row in rows),
         problems=problems,
+        rows=rows,
+        other_columns=manifest.others,
+        merges=manifest.merges,
+        unit=manifest.unit,
+        bag_names=bag_names,
     )
 
 
@@ -174,6 +185,8 @@ def _own_side(
     if marked.any() and data.test_fraction:
         raise InputError(f"{data.path} has a test split of its own. Drop --test-fraction.")
     groups = find_groups(rows, [image for _, image in samples], manifest.grouping)
+    if manifest.unit:
+        groups = find_units(rows, manifest, groups, Problems())[1]
     pool = Pool(
         names=np.array([row["image"] for row in rows]),
         digests=np.array(groups.digests),
@@ -243,6 +256,7 @@ def _folds(
     rows: list[Row],
     labels: np.ndarray,
     groups: np.ndarray,
+    bag_names: list[str] | None,
     manifest: Manifest,
     data: Data,
     seed: int,
@@ -250,7 +264,7 @@ def _folds(
 ) -> np.ndarray | None:
     if manifest.fold is None:
         count = folding.count_to_draw(groups, data, manifest.grouping.column, problems)
-        return assign_folds(labels, groups, count, seed) if count else None
+        return folding.draw(labels, groups, bag_names, count, seed) if count else None
     values = columns.keys_in(rows, manifest.fold)
     wanted = data.folds
     if manifest.folds_from_folders and wanted not in (None, len(set(values))):

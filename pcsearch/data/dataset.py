@@ -10,12 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from pcsearch.config.task import Merges
+from pcsearch.data import folding
 from pcsearch.data.problems import Problems
+from pcsearch.data.reading import columns
+from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.scanning import ImageFile
 from pcsearch.data.samples import Samples
+from pcsearch.data.scale import Scale
 from pcsearch.data.source import Data, Lock
-from pcsearch.data.splits import Split, assign_folds, fold_splits, partition_key
-from pcsearch.errors import InputError, count_of
+from pcsearch.data.splits import Split, fold_splits, partition_key
+from pcsearch.errors import InputError, class_counts, count_of
 
 SYNTHETIC_NOTICE = "These images are synthetic: scores on them are no evidence of quality."
 _DRAWS_PER_SEED = 100
@@ -28,7 +33,8 @@ class Dataset:
 
     `locked` counts the images of a test set that was kept out of it, and `lock` records both
     sides. It is None without a test set. Images that share one of `bag_names` are one sample, and
-    without those each image is a sample.
+    without those each image is a sample. They come from the column `unit`. `rows` hold all that
+    the tables and paths say of each image.
     """
 
     source: Data
@@ -49,6 +55,10 @@ class Dataset:
     lock: Lock | None
     synthetic: bool
     problems: Problems
+    rows: list[Row]
+    other_columns: list[str]
+    merges: Merges
+    unit: str | None = None
     bag_names: list[str] | None = None
 
     @property
@@ -66,7 +76,7 @@ class Dataset:
     def samples(self) -> Samples:
         """What is fitted and scored."""
         sample_of_image, names = self.sample_of_image, self.bag_names or self.names
-        first_images = np.unique(sample_of_image, return_index=True)[1]
+        first_images = self.first_images
         for values in (self.labels, self.groups):
             if len(odd := np.flatnonzero(values != values[first_images][sample_of_image])):
                 raise InputError(f"The images of {names[odd[0]]} differ in label or in group.")
@@ -91,7 +101,8 @@ class Dataset:
 
     @property
     def class_counts(self) -> dict[str, int]:
-        counts = np.bincount(self.labels, minlength=len(self.classes))
+        """Of the samples."""
+        counts = np.bincount(self.labels[self.first_images], minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
     def fresh_folds(self, seeds: Iterable[int]) -> "list[Dataset]":
@@ -103,7 +114,7 @@ class Dataset:
         for seed in seeds:
             spare_seeds = np.random.default_rng(seed).integers(1 << 32, size=_DRAWS_PER_SEED)
             draws = (
-                assign_folds(self.labels, self.groups, count, one)
+                folding.draw(self.labels, self.groups, self.bag_names, count, one)
                 for one in [seed, *spare_seeds.tolist()]
             )
             folds = next((draw for draw in draws if partition_key(draw) not in used), None)
@@ -121,22 +132,41 @@ class Dataset:
     def without_fold(self, fold: int, seed: int) -> "Dataset":
         """The other folds' images, in folds of their own."""
         assert self.folds is not None
-        rows = np.flatnonzero(self.folds != fold)
-        groups = np.unique(self.groups[rows], return_inverse=True)[1]
-        count = min(int(self.folds.max()), int(groups.max())) + 1
+        rest = self.subset(np.flatnonzero(self.folds != fold))
+        count = min(int(self.folds.max()), int(rest.groups.max())) + 1
         if count < 2:
             raise InputError("A nested search needs two groups outside each fold. Add data.")
+        folds = folding.draw(rest.labels, rest.groups, rest.bag_names, count, seed)
+        return replace(rest, folds=folds)
+
+    def subset(self, rows: np.ndarray) -> "Dataset":
+        """These images, without folds."""
         return replace(
             self,
             names=[self.names[row] for row in rows],
             images=[self.images[row] for row in rows],
+            rows=[self.rows[row] for row in rows],
             labels=self.labels[rows],
             group_names=[self.group_names[row] for row in rows] if self.group_names else [],
-            groups=groups,
+            groups=np.unique(self.groups[rows], return_inverse=True)[1],
             copies=self.copies[rows],
             bag_names=[self.bag_names[row] for row in rows] if self.bag_names else None,
-            folds=assign_folds(self.labels[rows], groups, count, seed),
+            folds=None,
         )
+
+    @cached_property
+    def first_images(self) -> np.ndarray:
+        """Of each sample."""
+        return np.unique(self.sample_of_image, return_index=True)[1]
+
+    def sample_ids(self) -> list[str]:
+        """Each sample's patient, as the user writes it. Empty without a column of patients."""
+        if self.group_column is None:
+            return []
+        return [self.rows[row][self.group_column] for row in self.first_images]
+
+    def scale(self) -> Scale:
+        return Scale.of(self.rows, [image.size for image in self.images], list(self.magnifications))
 
     def fingerprint(self) -> dict[str, str]:
         """What must stay the same for two scores to be comparable."""
@@ -147,6 +177,8 @@ class Dataset:
             "folds": None if self.folds is None else self.folds.tolist(),
             "positive class": self.positive_index,
         }
+        if self.bag_names:
+            parts["units"] = self.sample_of_image.tolist()
         return {
             name: hashlib.sha256(ascii(part).encode()).hexdigest()[:16]
             for name, part in parts.items()
@@ -168,9 +200,10 @@ class Dataset:
         return f"The disease class is {self.positive!r}, by its name. --positive changes that."
 
     def __str__(self) -> str:
-        classes = ", ".join(f"{count} {name}" for name, count in self.class_counts.items())
-        kind = "synthetic images" if self.synthetic else "images"
-        return f"{len(self.names)} {kind} ({classes}), {self.grouping()}"
+        counted = f"{len(self.names)} {'synthetic images' if self.synthetic else 'images'}"
+        if self.unit:
+            counted += f" of {count_of(len(self.first_images), columns.noun_for(self.unit))}"
+        return f"{counted} ({class_counts(self.class_counts)}), {self.grouping()}"
 
     def summary(self) -> dict[str, Any]:
         sizes = Counter("{}x{}".format(*image.size) for image in self.images)
@@ -178,6 +211,7 @@ class Dataset:
         return {
             "images": len(self.names),
             "classes": self.class_counts,
+            "unit": self.unit,
             "positive": self.positive,
             "groups": len(set(self.groups.tolist())),
             "group_column": self.group_column,

@@ -4,6 +4,7 @@ import numpy as np
 
 from pcsearch.data.problems import Problems
 from pcsearch.data.source import Data
+from pcsearch.data.splits import assign_folds
 from pcsearch.errors import count_of, listing
 
 DEFAULT_FOLDS = 5
@@ -25,6 +26,16 @@ def count_to_draw(
         message += " If that column is not a patient or slide, pass --group none."
     problems.error(message)
     return None
+
+
+def draw(
+    labels: np.ndarray, groups: np.ndarray, bag_names: list[str] | None, count: int, seed: int
+) -> np.ndarray:
+    """A fold for each image. A bag counts once, however many images it has."""
+    if bag_names is None:
+        return assign_folds(labels, groups, count, seed)
+    _, first, bag_of_image = np.unique(bag_names, return_index=True, return_inverse=True)
+    return assign_folds(labels[first], groups[first], count, seed)[bag_of_image]
 
 
 def given_folds(

@@ -1,14 +1,19 @@
 """Where the images are, and how to read their labels."""
 
+import csv
+import io
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from pcsearch.config.documents import Value
+from pcsearch.config.task import Merges
 from pcsearch.data.conditions import Condition, conditions_in
+from pcsearch.errors import InputError
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
@@ -32,7 +37,11 @@ class Data(Value):
     path: Path = Path("data")
     where: dict[str, str] = Field(default_factory=dict)
     image_column: str | None = None
+    clinical: tuple[Path, ...] = ()
+    clinical_id: str | None = None
     label: str | None = None
+    merge: Merges = Field(default_factory=dict)
+    unit: str | None = None
     group: str | None = None
     positive: str | None = None
     pattern: str | None = None
@@ -42,6 +51,17 @@ class Data(Value):
     skip_unreadable: bool = False
     same_patients: Literal["yes", "no"] | None = None
     lock: Lock | None = Field(default=None, repr=False)
+
+    @field_validator("clinical", mode="before")
+    @classmethod
+    def _may_be_one_sheet(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | Path) else given
+
+    def absolute(self) -> "Data":
+        """The same, from any working folder."""
+        return self.changed(
+            path=self.path.resolve(), clinical=[sheet.resolve() for sheet in self.clinical]
+        )
 
     def conditions(self) -> list[Condition]:
         return conditions_in(self.where)
@@ -55,7 +75,13 @@ class Data(Value):
         words = ["--data", str(self.path)]
         for condition in self.conditions():
             words += ["--where", str(condition)]
-        for name, value in self.model_dump(exclude={"path", "where", "lock"}).items():
+        for sheet in self.clinical:
+            words += ["--clinical", str(sheet)]
+        for name, members in self.merge.items():
+            csv.writer(text := io.StringIO(), lineterminator="").writerow(members)
+            words += ["--merge", f"{name}={text.getvalue()}"]
+        others = self.model_dump(exclude={"path", "where", "clinical", "merge", "lock"})
+        for name, value in others.items():
             flag = "--" + name.replace("_", "-")
             if value:
                 words += [flag] if value is True else [flag, str(value)]
@@ -63,6 +89,21 @@ class Data(Value):
 
 
 DataLike = Data | str | Path
+
+
+def parse_merges(texts: Iterable[str]) -> Merges:
+    """From texts such as 'benign=normal,polyp'. A label that holds a comma goes in quotes."""
+    merges: Merges = {}
+    for text in texts:
+        name, _, listed = map(tidy, text.partition("="))
+        members = [tidy(one) for one in next(csv.reader([listed], skipinitialspace=True))]
+        if not name or not members or not all(members):
+            raise InputError(
+                f"--merge {text!r} needs a new class and the labels that it stands for, as in "
+                "benign=normal,polyp."
+            )
+        merges[name] = (*merges.get(name, ()), *members)
+    return merges
 
 
 def as_data(data: DataLike) -> Data:

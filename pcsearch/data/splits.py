@@ -47,6 +47,17 @@ def assign_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) 
     return next(_nearly_as_even(shares, evenest, count, random), evenest)[groups]
 
 
+def extend_folds(labels: np.ndarray, groups: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """A fold for each row that has -1. A group keeps any that it has, and must not have two."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    shares = _shares(labels, groups)
+    fold_of = np.full(len(shares), -1)
+    np.maximum.at(fold_of, groups, folds)
+    free = np.flatnonzero(fold_of < 0)
+    largest_first = free[np.argsort(-shares[free].max(axis=1), kind="stable")]
+    return _pack(shares, largest_first, int(folds.max()) + 1, fold_of)[groups]
+
+
 def fold_splits(folds: np.ndarray) -> list[Split]:
     """Training rows and scored rows, for each fold."""
     return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in np.unique(folds)]
@@ -113,10 +124,13 @@ def _shares(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.c_[tally / tally.sum(axis=0).clip(1), 0.3 * tally.sum(axis=1) / len(labels)]
 
 
-def _pack(shares: np.ndarray, order: np.ndarray, count: int) -> np.ndarray:
+def _pack(
+    shares: np.ndarray, order: np.ndarray, count: int, settled: np.ndarray | None = None
+) -> np.ndarray:
     """A fold for each group (groups,): each in turn goes where its classes are scarcest."""
     load = np.zeros((count, shares.shape[1]))
-    fold_of = np.full(len(shares), -1)
+    fold_of = np.full(len(shares), -1) if settled is None else settled.copy()
+    np.add.at(load, fold_of[fold_of >= 0], shares[fold_of >= 0])
     for _ in range(3):
         for group in order:
             if fold_of[group] >= 0:

@@ -19,7 +19,7 @@ def load_for_task(
     source = as_data(data)
     if source.test_fraction and source.lock is None and task.searched:
         source = source.changed(lock=Lock(locked=task.locked, searched=task.searched))
-    dataset = check(source, seed=seed, purpose=purpose, usual_label=task.label)
+    dataset = check(source, seed=seed, purpose=purpose, task=task)
     if source.positive is None and same_classes(task.classes, dataset.classes):
         disease = [name for name in dataset.classes if folded(name) == folded(task.positive or "")]
         if disease and disease[0] != dataset.positive and purpose != "evaluate":

@@ -5,9 +5,19 @@ import math
 import numpy as np
 
 from pcsearch.config.candidate import Decision
+from pcsearch.data.source import folded
 from pcsearch.errors import InputError
 
 _TEMPERATURES = np.geomspace(0.1, 50, 125).round(3)
+
+
+def decide(probabilities: np.ndarray, classes: list[str], decision: Decision | None) -> np.ndarray:
+    """The likeliest class; or with a threshold, the disease class from there on."""
+    if decision is None or decision.positive is None:
+        return probabilities.argmax(1)
+    positive = [folded(name) for name in classes].index(folded(decision.positive))
+    others = np.where(np.arange(len(classes)) == positive, -1, probabilities).argmax(1)
+    return np.where(probabilities[:, positive] >= decision.threshold, positive, others)
 
 
 def calibrated(probabilities: np.ndarray, temperature: float) -> np.ndarray:

@@ -1,14 +1,16 @@
 """Scores of predicted probabilities. One that is undefined on some images is None, never zero."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 
 Metrics = dict[str, float | None]
 ByClass = dict[str, Metrics]
+T = TypeVar("T")
 CLASS_METRICS = ("recall", "specificity", "precision", "f1")
 _SMALLEST_PROBABILITY = 1e-7
 
@@ -163,12 +165,12 @@ def class_key(metric: str, index: int) -> str:
     return f"{metric}:{index}"
 
 
-def overall(metrics: Metrics) -> Metrics:
+def overall(metrics: Mapping[str, T]) -> dict[str, T]:
     """Without the figures of single classes."""
     return {key: value for key, value in metrics.items() if ":" not in key}
 
 
-def by_class(metrics: Metrics, classes: Sequence[str]) -> ByClass:
+def by_class(metrics: Mapping[str, T], classes: Sequence[str]) -> dict[str, dict[str, T]]:
     """The figures of single classes, under the classes' names."""
     return {
         name: {metric: metrics[class_key(metric, index)] for metric in CLASS_METRICS}

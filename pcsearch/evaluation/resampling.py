@@ -56,16 +56,24 @@ class Resampler:
     def f1(self, answers: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return self.tally_each(answers, weights).f1(self.positive)
 
-    def interval(self, score: float, resampled: np.ndarray, inflation: float = 1.0) -> Interval:
+    def interval(
+        self,
+        score: float,
+        resampled: np.ndarray,
+        inflation: float = 1.0,
+        *,
+        patients: int | None = None,
+    ) -> Interval:
         """Wilson's 95% interval, for as many independent images as would vary this much.
 
-        Percentiles of the resamples are too narrow near 1, where few errors were seen.
+        Percentiles of the resamples are too narrow near 1, where few errors were seen. A score that
+        does not vary at all counts as one image of each of the `patients` that it rests on.
         """
         variance = float(resampled.var()) * self.group_count / max(1, self.group_count - 1)
-        if variance and 0 < score < 1:
+        if variance > 1e-15 and 0 < score < 1:
             independent_images = score * (1 - score) / variance
         else:
-            independent_images = self.group_count
+            independent_images = patients or self.group_count
         pull = inflation * _Z**2 / min(independent_images, 2 * len(self.labels))
         middle = (score + pull / 2) / (1 + pull)
         reach = sqrt(pull * score * (1 - score) + pull**2 / 4) / (1 + pull)

@@ -25,6 +25,9 @@ from pcsearch.models.weights import Weights
 CPU_RESIDENT_BYTES = 512 << 20
 # Reading a view takes its size again for a moment, and a trial turns between several.
 _LARGEST_SHARE = 0.4
+# Bags are read as vectors, and may hold every tile of every slide.
+_RESIDENT_BYTES_FOR_BAGS = 2 << 30
+_IMAGES_AT_ONCE = 4096
 
 
 class Extractor:
@@ -58,7 +61,9 @@ class Extractor:
             preprocessing, frozen, arithmetic=arithmetic, checksum=self.weights.checksum
         )
         part = FrozenPart(preprocessing, frozen, inputs_of(layers[depth:]), keys)
-        return Features(self, part, bags)
+        holds_bags = layers[depth].pools_bag and max(map(len, bags)) > 1
+        room = _RESIDENT_BYTES_FOR_BAGS if holds_bags and self.runtime.memory is None else 0
+        return Features(self, part, bags, room)
 
     def release_memory(self) -> None:
         """Give back what a failed candidate held."""
@@ -71,10 +76,13 @@ class Features:
     """Fitted on nothing, so scored samples can stand beside the others without a leak.
 
     A view of all the samples is one tensor on the device. Where that would be too large, each batch
-    is read from the store when it is needed.
+    is read from the store when it is needed. A view of up to `room` bytes is kept in any case.
     """
 
-    def __init__(self, extractor: Extractor, part: FrozenPart, bags: Sequence[Bag]) -> None:
+    def __init__(
+        self, extractor: Extractor, part: FrozenPart, bags: Sequence[Bag], room: int = 0
+    ) -> None:
+        self._room = room
         self._extractor = extractor
         self._part = part
         self._bags = bags
@@ -94,6 +102,15 @@ class Features:
         if whole := self.whole(view):
             return zip(spans, whole.batches(rows, spans), strict=True)
         return ((span, self._read(rows[span], view).as_batch()) for span in spans)
+
+    def bounded_batches(self, rows: np.ndarray, size: int, view: View = PLAIN) -> Iterator[Batch]:
+        """As `batches`, with fewer samples in each where the bags are large."""
+        largest = max(len(self._bags[row]) for row in rows)
+        at_once = max(1, min(size, _IMAGES_AT_ONCE // largest))
+        spans = [slice(at, min(at + at_once, len(rows))) for at in range(0, len(rows), at_once)]
+        if whole := self.whole(view):
+            return whole.batches(rows, spans)
+        return (self._read(rows[span], view).as_batch() for span in spans)
 
     def steps(
         self, rows: np.ndarray, on_device: Tensor, spans: Sequence[slice], view: View
@@ -115,6 +132,8 @@ class Features:
         is_worth_keeping = self._part.layers or not self._extractor.runtime.is_cpu
         if whole is None and is_worth_keeping and self._fits():
             whole = self._read(np.arange(len(self._bags)), view)
+            if self._room:
+                resident.limit = max(resident.limit, whole.nbytes)
             resident.put((self._name, view.name), whole, whole.nbytes)
         return whole
 
@@ -124,7 +143,9 @@ class Features:
         return tiles.in_bags([len(bag) for bag in bags])
 
     def _fits(self) -> bool:
-        return self._bytes_a_view <= _LARGEST_SHARE * self._extractor.resident.limit
+        return self._bytes_a_view <= max(
+            _LARGEST_SHARE * self._extractor.resident.limit, self._room
+        )
 
     @cached_property
     def _bytes_a_view(self) -> float:

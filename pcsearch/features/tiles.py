@@ -54,6 +54,18 @@ class TileValues:
         starts = np.cumsum(sizes) - sizes
         return TileValues(self.values, np.add.reduceat(self.counts, starts))
 
+    def select(self, rows: np.ndarray) -> "TileValues":
+        """Those entries of `counts`."""
+        (batch,) = self.batches(rows, [slice(0, len(rows))])
+        return TileValues(batch.values, self.counts[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["TileValues"]) -> Self:
+        values = {
+            name: torch.cat([part.values[name] for part in parts]) for name in parts[0].values
+        }
+        return cls(values, np.concatenate([part.counts for part in parts]))
+
     def as_batch(self) -> Batch:
         """With one sample for each of `counts`."""
         return Batch(self.values, _layout(self.counts, self.device))

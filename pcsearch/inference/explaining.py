@@ -1,21 +1,30 @@
-"""`explain`: a model's Grad-CAM, drawn over each image."""
+"""`explain`: a model's evidence, drawn over each image or over each slide."""
 
+import logging
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 from PIL import Image
 
-from pcsearch.data.reading.manifest import list_images
 from pcsearch.data.reading.pixels import decode
 from pcsearch.data.reading.scanning import read_pixels
-from pcsearch.data.reading.walking import file_named
-from pcsearch.data.source import folded
-from pcsearch.errors import InputError, choices_hint
+from pcsearch.data.reading.unlabelled import ImageList, list_images
+from pcsearch.data.reading.walking import HEAT_ENDING
+from pcsearch.data.source import Data, folded
+from pcsearch.errors import InputError, choices_hint, count_of
 from pcsearch.files import check_output, replacing
 from pcsearch.inference.heat import heat_of, overlay
 from pcsearch.inference.model import Model
 from pcsearch.inference.predictions import Predictions
+from pcsearch.inference.slide_maps import probability_map, slides_among, write_geojson
+from pcsearch.pictures import captioned
+
+_SMALLEST_PANEL, _LARGEST_PANEL = 448, 4096
+
+logger = logging.getLogger("pcsearch")
 
 
 def explain(
@@ -28,36 +37,35 @@ def explain(
     skip_unreadable: bool = False,
     overwrite: bool = False,
 ) -> Predictions:
-    """Write each image with its heat on top, for the class `target` or else the predicted one."""
-    if not model.card.candidate.network.has_gradients:
-        raise InputError(
-            "Grad-CAM needs gradients, and trees and neighbours have none. Use a network."
-        )
+    """Draw the heat of the class `target`, or else of the predicted one.
+
+    Tiles from `tile` get one map of probabilities for each slide, in place of one picture each.
+    """
     known = [folded(name) for name in model.classes]
     if target and folded(target) not in known:
         raise InputError(
             f"The model has no class {target!r}. {choices_hint(target, model.classes)}"
         )
+    wanted = known.index(folded(target)) if target else None
     path, output = Path(path), Path(output)
     if path.is_dir() and output.resolve().is_relative_to(path.resolve()):
         raise InputError(
             f"Inside {path}, the heat maps would be taken for data. Choose another -o."
         )
     check_output(output, overwrite=overwrite, folder=True, inputs=[model.folder, path])
-    root, names = list_images(path, image_column=image_column)
-    files = {name: file_named(root, name) for name in names}
-    predictions = model.predict_files(
-        list(files.values()), list(files), skip_unreadable=skip_unreadable
-    )
-    ending = ".synthetic.png" if model.card.synthetic else ".png"
-    for name, label in zip(predictions.images, predictions.labels, strict=True):
-        index = known.index(folded(target or label))
-        heat = heat_of_file(model, files[name], index)
-        # A table may name files outside its folder; their maps still go inside `output`.
-        parts = [part.strip(":") for part in PurePosixPath(name).parts if part not in ("/", "..")]
-        file = output.joinpath(*parts[:-1], parts[-1] + ending)
-        with replacing(file) as scratch:
-            Image.fromarray(overlay(decode(files[name])[0], heat)).save(scratch, compress_level=1)
+    listed = list_images(Data(path=path, image_column=image_column))
+    if not model.card.candidate.network.has_gradients and not slides_among(listed):
+        raise InputError(
+            "Grad-CAM needs gradients, and trees and neighbours have none. Use a network."
+        )
+    images, predictions = model.predict_each(listed, skip_unreadable=skip_unreadable)
+    drawn = _draw_slides(model, images, predictions, wanted, output)
+    others = [at for at in range(len(images.rows)) if at not in drawn]
+    if others and model.card.candidate.network.has_gradients:
+        files = _heat_files([images.names[at] for at in others], model)
+        for at, file in zip(others, files, strict=True):
+            _save(_picture(model, images, predictions, at, wanted), output / file)
+        logger.info(f"Drew {count_of(len(others), 'heat map')}.")
     predictions.save(output / "predictions.csv")
     return predictions
 
@@ -66,3 +74,71 @@ def heat_of_file(model: Model, path: Path, target: int) -> np.ndarray:
     prepared = model.predictor.prepare(partial(read_pixels, path))
     pixels = model.predictor.batch([prepared], model.runtime)
     return heat_of(model.predictor, pixels, target, model.runtime)
+
+
+def _draw_slides(
+    model: Model, images: ImageList, predictions: Predictions, target: int | None, output: Path
+) -> set[int]:
+    """Returns the positions of the images that are on a slide."""
+    if target is None and model.card.positive:
+        target = model.classes.index(model.card.positive)
+    slides = slides_among(images) if len(images.rows) > 1 else []
+    files = _heat_files([f"{slide.record.name}.svs" for slide in slides], model)
+    for slide, file in zip(slides, files, strict=True):
+        _save(probability_map(slide, predictions, target, _notes(model)), output / file)
+        write_geojson(output / file.replace(HEAT_ENDING, ".geojson"), slide, predictions)
+    if slides:
+        logger.info(f"Drew {count_of(len(slides), 'slide')}, each with a GeoJSON file for QuPath.")
+    return {position for slide in slides for position in slide.corners}
+
+
+def _picture(
+    model: Model, images: ImageList, predictions: Predictions, at: int, target: int | None
+) -> Image.Image:
+    answer = int(predictions.answers[at])
+    shown = answer if target is None else target
+    original = Image.fromarray(decode(images.file(at))[0])
+    longest = max(original.size)
+    zoom = np.clip(longest, _SMALLEST_PANEL, _LARGEST_PANEL) / longest
+    width, height = (max(1, round(side * zoom)) for side in original.size)
+    original = original.resize((width, height), Image.Resampling.BICUBIC)
+    heat = overlay(np.asarray(original), heat_of_file(model, images.file(at), shown))
+
+    def said(index: int) -> str:
+        return f"{model.classes[index]} (probability {predictions.probabilities[at, index]:.2f})"
+
+    lines = [images.rows[at]["image"], f"Prediction: {said(answer)}"]
+    if flag := predictions.flags[at]:
+        lines.append(f"Do not trust it: {flag}.")
+    return captioned(
+        [original, Image.fromarray(heat)],
+        [*lines, *_notes(model)],
+        titles=["The image", f"Evidence for {said(shown)}"],
+        scale=("Little evidence", "The strongest in this image"),
+    )
+
+
+def _notes(model: Model) -> list[str]:
+    return ["The model was trained on synthetic images."] if model.card.synthetic else []
+
+
+def _heat_files(names: Sequence[str], model: Model) -> list[str]:
+    """a.jpg gets a.heat.png. Names that would then be equal get a number."""
+    ending = f".synthetic{HEAT_ENDING}" if model.card.synthetic else HEAT_ENDING
+    taken: Counter[str] = Counter()
+    files = []
+    for name in names:
+        # A table may name files outside its folder; their maps still go inside the output.
+        parts = [part.strip(":") for part in PurePosixPath(name).parts if part not in ("/", "..")]
+        stem = str(PurePosixPath(*parts).with_suffix(""))
+        while taken[folded(stem)]:
+            taken[folded(stem)] += 1
+            stem += f"-{taken[folded(stem)]}"
+        taken[folded(stem)] = 1
+        files.append(stem + ending)
+    return files
+
+
+def _save(picture: Image.Image, file: Path) -> None:
+    with replacing(file) as scratch:
+        picture.save(scratch, compress_level=1)

@@ -12,6 +12,7 @@ import torch
 from pcsearch.config.candidate import Decision
 from pcsearch.config.documents import FORMAT_VERSION
 from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.data.reading.columns import noun_for
 from pcsearch.data.transforms.stains import NORMALISATION
 from pcsearch.errors import InputError
 from pcsearch.files import check_output, filling
@@ -27,6 +28,11 @@ def export_onnx(model: Model, output: str | Path, *, overwrite: bool = False) ->
         raise InputError("ONNX needs more packages. Install pcsearch with the extra [onnx].")
     if not model.card.candidate.network.has_gradients:
         raise InputError("Trees and neighbours cannot be written as ONNX. Use a network.")
+    if model.card.unit:
+        raise InputError(
+            f"This model pools all the images of a {noun_for(model.card.unit)}, and the ONNX graph "
+            "takes one image at a time. Use `pcsearch predict`, or train without --unit."
+        )
     check_output(output, overwrite=overwrite, folder=True, inputs=[model.folder])
     names = [f"pixels{number or ''}" for number in range(len(predictor.inputs))]
     example = tuple(

@@ -1,50 +1,79 @@
-"""A model's answers for some images."""
+"""A model's answers, for each image or for each patient."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from pcsearch.config.candidate import Decision
 from pcsearch.data.source import folded
+from pcsearch.errors import class_counts, listing
 from pcsearch.files import TABLE_ENDINGS, check_output, write_table
 
 
-def decide(probabilities: np.ndarray, classes: list[str], decision: Decision | None) -> np.ndarray:
-    """The likeliest class; or with a threshold, the disease class from there on."""
-    if decision is None or decision.positive is None:
-        return probabilities.argmax(1)
-    positive = [folded(name) for name in classes].index(folded(decision.positive))
-    others = np.where(np.arange(len(classes)) == positive, -1, probabilities).argmax(1)
-    return np.where(probabilities[:, positive] >= decision.threshold, positive, others)
+@dataclass(frozen=True)
+class Gathered:
+    """For each value of `column`: its count of images, and the share that get its answer alone."""
+
+    column: str
+    images: list[int]
+    agreement: list[float]
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """`source` is the table or folder that listed the images."""
+    """A row for each of `images`. With `by`, those are patients or other values of its column.
+
+    A flag says why not to trust an answer, and is empty for a familiar image. `columns` are the
+    input table's own, and `source` is the table or folder that listed the images.
+    """
 
     images: list[str]
     classes: list[str]
     probabilities: np.ndarray
     answers: np.ndarray
+    flags: list[str]
     synthetic: bool
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    by: Gathered | None = None
     source: Path | None = None
 
     @property
     def labels(self) -> list[str]:
         return [self.classes[index] for index in self.answers]
 
+    def table(self) -> list[Sequence[object]]:
+        """The header, and then the rows."""
+        by = self.by
+        cells: dict[str, Sequence[object]] = {"image": self.images}
+        if by:
+            cells = {by.column: self.images, "images": by.images}
+        cells["prediction"] = self.labels
+        for name, probabilities in zip(self.classes, self.probabilities.T.tolist(), strict=True):
+            cells[f"p_{name}"] = [round(probability, 6) for probability in probabilities]
+        if by:
+            cells["agreement"] = [round(share, 3) for share in by.agreement]
+        cells["flag"] = self.flags
+        for name, own in self.columns.items():
+            while folded(name) in map(folded, cells):
+                name = f"input {name}"
+            cells[name] = own
+        if self.synthetic:
+            cells["trained_on"] = ["synthetic images"] * len(self.images)
+        return [list(cells), *zip(*cells.values(), strict=True)]
+
     def save(self, path: str | Path) -> None:
         """As .csv, .tsv or .xlsx."""
         check_output(Path(path), overwrite=True, endings=TABLE_ENDINGS, inputs=[self.source])
-        header = ["image", "prediction", *(f"p_{name}" for name in self.classes)]
-        rows = [
-            [image, label, *(round(probability, 6) for probability in probabilities)]
-            for image, label, probabilities in zip(
-                self.images, self.labels, self.probabilities.tolist(), strict=True
-            )
-        ]
-        if self.synthetic:
-            header.append("trained_on")
-            rows = [[*row, "synthetic images"] for row in rows]
-        write_table(Path(path), [header, *rows])
+        write_table(Path(path), self.table())
+
+    def __str__(self) -> str:
+        text = class_counts(dict(sorted(Counter(self.labels).items())))
+        if self.by:
+            text += f", by {self.by.column}"
+        flags = Counter(filter(None, self.flags))
+        if not flags:
+            return f"{text}. None is flagged."
+        reasons = "" if self.by else f" ({listing(f'{n} {flag}' for flag, n in flags.items())})"
+        return f"{text}. Flagged: {flags.total()}{reasons}. See the column 'flag'."

@@ -1,6 +1,8 @@
 """The one way from trained networks to probabilities, for `cv`, `predict`, ONNX and the rest."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -22,6 +24,26 @@ _VECTORS_AT_ONCE = 4096
 # From a member's position and the number of a flip, to class scores as samples × classes.
 ClassScores = Callable[[int, int], Tensor]
 Prepared = list[np.ndarray]  # one image's pixels, for each of the predictor's inputs
+PassOf = dict[tuple[int, int], int]  # by a member's position and the number of a flip
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Some images, after the layers that see each tile alone."""
+
+    passes: list[TileValues]
+    pass_of: PassOf
+
+    @property
+    def first(self) -> TileValues:
+        """The first member's, of the images as they are."""
+        return self.passes[0]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Encoded"]) -> "Encoded":
+        by_pass = zip(*(part.passes for part in parts), strict=True)
+        return cls([TileValues.joined(pieces) for pieces in by_pass], parts[0].pass_of)
 
 
 class Predictor(nn.Module):
@@ -58,18 +80,33 @@ class Predictor(nn.Module):
             scaled = normalise(images, network.preprocessing)
             return network.run_tiles(Batch.of_images(scaled, network.preprocessing))
 
-        return self._from_images(pixels, every_tile)
+        passes, pass_of = self._passes(pixels, every_tile)
+        return self._from_passes(passes, pass_of)
 
     @torch.no_grad()
-    def from_pixels(self, pixels: Sequence[Tensor], runtime: Runtime) -> Tensor:
-        """As `forward`, but tiles of glass are skipped, and the rest go a few at a time."""
+    def encode(self, pixels: Sequence[Tensor], runtime: Runtime) -> Encoded:
+        """The first half of `forward`. Glass is skipped, and other tiles go a few at a time."""
 
-        def tissue_tiles(images: Tensor, network: NetworkModule) -> Batch:
+        def tissue_tiles(images: Tensor, network: NetworkModule) -> TileValues:
             tiles = TileValues.of_pixels(images, network.preprocessing)
-            return network.run_tiles(tiles.as_batch(), runtime.frozen_batch)
+            batch = network.run_tiles(tiles.as_batch(), runtime.frozen_batch)
+            return TileValues(batch.values, tiles.counts)
 
         with runtime.true_float32(), out_of_memory_as_failure(USE_THE_CPU):
-            return self._from_images(pixels, tissue_tiles)
+            return Encoded(*self._passes(pixels, tissue_tiles))
+
+    @torch.no_grad()
+    def of_images(self, encoded: Encoded, runtime: Runtime) -> Tensor:
+        with runtime.true_float32(), out_of_memory_as_failure(USE_THE_CPU):
+            return self._from_passes([one.as_batch() for one in encoded.passes], encoded.pass_of)
+
+    def of_bags(self, encoded: Encoded, bags: Sequence[np.ndarray], runtime: Runtime) -> np.ndarray:
+        """Each bag holds positions among the encoded images."""
+        each = []
+        for bag in bags:
+            passes = [one.select(bag).in_bags([len(bag)]) for one in encoded.passes]
+            each.append(self.of_images(Encoded(passes, encoded.pass_of), runtime))
+        return torch.cat(each).cpu().numpy()
 
     @torch.no_grad()
     def from_features(
@@ -81,7 +118,7 @@ class Predictor(nn.Module):
             network = self.networks[member].eval()
             size = _VECTORS_AT_ONCE if network.layers[0].pools_bag else _SAMPLES_AT_ONCE
             each = []
-            for _, batch in features[member].batches(rows, size, flip_view(flip)):
+            for batch in features[member].bounded_batches(rows, size, flip_view(flip)):
                 with runtime.autocast():
                     each.append(network.run(batch))
             return torch.cat(each)
@@ -101,20 +138,28 @@ class Predictor(nn.Module):
             return probabilities
         return (probabilities.clamp(min=1e-30).log() / self._temperature).softmax(1)
 
-    def _from_images(
-        self, pixels: Sequence[Tensor], run_tiles: Callable[[Tensor, NetworkModule], Batch]
-    ) -> Tensor:
+    def _passes(
+        self, pixels: Sequence[Tensor], run_tiles: Callable[[Tensor, NetworkModule], T]
+    ) -> tuple[list[T], PassOf]:
         """Members that hold the same modules up to their pooling share one pass through those."""
-        passes: dict[Hashable, Batch] = {}
+        passes: list[T] = []
+        numbers: dict[Hashable, int] = {}
+        pass_of = {}
+        for member, network in enumerate(self.networks):
+            images = pixels[self.input_of[member]]
+            modules = [id(network.module_of(one)) for one in network.layers[: network.pooling_at]]
+            for flip in range(self.members[member].scored_flips):
+                key = (network.preprocessing, flip, *modules)
+                if key not in numbers:
+                    numbers[key] = len(passes)
+                    flipped = images.flip(_FLIPPED_AXES[flip]) if flip else images
+                    passes.append(run_tiles(flipped, network))
+                pass_of[member, flip] = numbers[key]
+        return passes, pass_of
 
+    def _from_passes(self, passes: Sequence[Batch], pass_of: PassOf) -> Tensor:
         def scores(member: int, flip: int) -> Tensor:
-            network, images = self.networks[member], pixels[self.input_of[member]]
-            modules = map(network.module_of, network.layers[: network.pooling_at])
-            key = (network.preprocessing, flip, *map(id, modules))
-            if key not in passes:
-                passes[key] = run_tiles(
-                    images.flip(_FLIPPED_AXES[flip]) if flip else images, network
-                )
-            return network.run(passes[key], start=network.pooling_at)
+            network = self.networks[member]
+            return network.run(passes[pass_of[member, flip]], start=network.pooling_at)
 
         return self._probabilities(scores)

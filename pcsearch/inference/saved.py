@@ -12,10 +12,12 @@ from torch import Tensor, nn
 from pcsearch.config.candidate import Candidate, Pretrained
 from pcsearch.config.documents import Document
 from pcsearch.config.layers import Layer
-from pcsearch.config.task import Task
+from pcsearch.config.task import Merges, Task
 from pcsearch.data.overlap import Seen
+from pcsearch.data.scale import Scale
 from pcsearch.errors import InputError
 from pcsearch.files import filling
+from pcsearch.inference.flags import Familiar
 from pcsearch.models.hub import WEIGHTS_FILE
 from pcsearch.models.networks import NetworkModule, network_layers
 from pcsearch.models.weights import Builder, file_digest, read_state
@@ -32,6 +34,9 @@ class ModelCard(Document):
 
     classes: list[str]
     label: str | None = None
+    merge: Merges = Field(default_factory=dict)
+    unit: str | None = None
+    scale: Scale = Field(default_factory=Scale)
     positive: str | None
     synthetic: bool
     training_images: int
@@ -43,14 +48,18 @@ class ModelCard(Document):
 
     def task(self) -> Task:
         """What it was trained for, with any test set of the study that its config came from."""
-        trained_for = {"label": self.label, "classes": self.classes, "positive": self.positive}
+        trained_for = self.model_dump(include={"label", "classes", "positive", "merge", "unit"})
         if self.candidate.task:
             return self.candidate.task.changed(**trained_for)
         return Task.model_validate(trained_for)
 
 
 def save_model(
-    folder: Path, card: ModelCard, networks: Sequence[NetworkModule], seen: Seen
+    folder: Path,
+    card: ModelCard,
+    networks: Sequence[NetworkModule],
+    seen: Seen,
+    familiar: Familiar | None = None,
 ) -> ModelCard:
     """Returns the card as it was saved."""
     weights: dict[str, Tensor] = {}
@@ -62,6 +71,7 @@ def save_model(
     with filling(folder, last=CARD_FILE) as scratch:
         _write_weights(weights, scratch / WEIGHTS_FILE)
         seen.save(scratch)
+        (familiar or Familiar()).save(scratch)
         checksums = {file.name: file_digest(file) for file in sorted(scratch.iterdir())}
         card = card.changed(checksums=checksums)
         card.save(scratch / CARD_FILE)

@@ -114,9 +114,8 @@ def apply_layer(
     layer: Layer, module: nn.Module, values: Values, layout: BagLayout | None = None
 ) -> Tensor:
     inputs = [values[name] for name in layer.reads]
-    if layer.pools_bag:
-        return module(*inputs, layout=layout)
+    options = {"layout": layout} if layer.pools_bag else {}
     if layer.exact:
         with torch.autocast(inputs[0].device.type, enabled=False):
-            return module(*(x.float() for x in inputs))
-    return module(*inputs)
+            return module(*(x.float() for x in inputs), **options)
+    return module(*inputs, **options)

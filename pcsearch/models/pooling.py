@@ -1,5 +1,6 @@
 """From a tile's map to a vector, and from a bag's tiles to one vector."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor, nn
 from pcsearch.config.layers import Layer
 from pcsearch.models.blocks import Join, average_pool
 from pcsearch.models.heads import FeatureMap
+
+_ROUNDING = 1e-3  # so that a tenth of 30 tiles is three in any precision
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,14 @@ class MeanPool(nn.Module):
 
     def forward(self, *parts: Tensor, layout: BagLayout | None = None) -> Tensor:
         """Each part is tiles × channels. Without a layout, every tile is a sample of its own."""
-        x = self.join(*parts)
+        return self.pooled(self.join(*parts), layout)
+
+    def of_one_bag(self, tiles: Tensor) -> Tensor:
+        """From tiles × joined channels, to one row."""
+        numbers = torch.arange(len(tiles), device=tiles.device)[None]
+        return self.pooled(tiles, BagLayout(numbers, torch.ones_like(numbers, dtype=torch.bool)))
+
+    def pooled(self, x: Tensor, layout: BagLayout | None) -> Tensor:
         if layout is None:
             return x
         bags = x[layout.tiles].float()  # samples × tiles × channels
@@ -78,6 +88,45 @@ class AttentionPool(MeanPool):
         value, gate = self.gates(centred / spread).chunk(2, -1)
         scores = self.score(value.tanh() * gate.sigmoid()).float()
         return scores.masked_fill(present == 0, -1e9).softmax(1)
+
+
+class TopPool(MeanPool):
+    """For each class, the mean score of the `share` of a bag's tiles that look most like it."""
+
+    def __init__(self, start: int, stop: int, classes: int, share: float) -> None:
+        super().__init__(start, stop)
+        self.score = nn.Linear(stop - start, classes)
+        self._share = share
+
+    def count_of(self, tiles: int) -> int:
+        return math.ceil(self._share * tiles - _ROUNDING)
+
+    def pooled(self, x: Tensor, layout: BagLayout | None) -> Tensor:
+        scores = self.score(x.float())
+        if layout is None:
+            return scores
+        bags = scores[layout.tiles].masked_fill(~layout.present[..., None], -1e9)
+        best_first = bags.sort(1, descending=True).values  # samples × tiles × classes
+        ranks = torch.ones_like(layout.tiles).cumsum(1) - 1
+        taken = ranks < self._share * layout.present.sum(1, keepdim=True) - _ROUNDING
+        return (best_first * taken[..., None]).sum(1) / taken.sum(1, keepdim=True)
+
+
+class GatedPool(MeanPool):
+    """Gated attention on a few main directions of the tiles, which a few dozen bags can train."""
+
+    def __init__(self, start: int, stop: int, directions: int = 32, width: int = 16) -> None:
+        super().__init__(start, stop)
+        self.project = nn.Linear(stop - start, directions)
+        self.gates = nn.Linear(directions, 2 * width)
+        self.score = nn.Linear(width, 1)
+
+    def attention(self, projected: Tensor) -> Tensor:
+        value, gate = self.gates(projected).chunk(2, -1)
+        return self.score(value.tanh() * gate.sigmoid())
+
+    def shares(self, bags: Tensor, present: Tensor) -> Tensor:
+        return self.attention(self.project(bags)).masked_fill(present == 0, -1e9).softmax(1)
 
 
 GLOBAL_POOL = Layer("pool", GlobalPool, weightless=True)

@@ -25,7 +25,7 @@ class Comparison:
         self._dataset = dataset
         self._protocol = protocol
         self._repeats = repeats
-        self._floor = no_skill_f1([dataset.labels], positive=dataset.positive_index)
+        self._floor = no_skill_f1([dataset.samples.labels], positive=dataset.positive_index)
         self._rows: list[PaperRow] = []
 
     def add(self, name: str, candidate: Candidate, scores: Scores) -> None:

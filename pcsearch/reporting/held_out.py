@@ -1,49 +1,141 @@
-"""A model's scores on labelled images that it had not seen, as tables."""
+"""A model's scores on labelled images that it had not seen, as sentences and tables."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from rich.console import RenderableType
 
-from pcsearch.reporting.tables import NO_PATIENT_IDS, Grid, class_table
+from pcsearch.data.reading.columns import noun_for
+from pcsearch.errors import count_of, listing
+from pcsearch.evaluation.metrics import CLASS_METRICS
+from pcsearch.reporting.tables import NO_PATIENT_IDS, PAPER_METRICS, Grid, percent, with_interval
+
+Scores = dict[str, Any]  # what `evaluate` and `unlock` return
 
 _TITLES = {
     "macro_f1": "Macro-F1",
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "precision": "Precision",
-    "recall": "Recall",
+    "recall": "Recall (sensitivity)",
     "specificity": "Specificity",
     "mcc": "MCC",
     "auc": "AUC",
-    "no_skill_f1": "F1 of one fixed answer",
 }
 _OF_A_CLASS = ("precision", "recall", "specificity", "auc")
 
 
-def held_out_tables(scores: dict[str, Any]) -> Iterator[RenderableType]:
-    """From what `evaluate` and `unlock` return."""
-    class_means = scores.get("class_means", scores["metric"] == "macro-F1")
-    rows = []
-    if scores["metric"] != "macro-F1":
-        rows.append([scores["metric"], _decimal(scores["f1"])])
-    for key, title in _TITLES.items():
-        if class_means and key in _OF_A_CLASS:
-            title += ", mean of classes"
-        rows.append([title, _decimal(scores[key])])
+def held_out_tables(scores: Scores) -> Iterator[RenderableType]:
+    yield from (result_sentence(scores), *warnings_of(scores), "")
+    yield from scores_grid(scores).for_terminal()
+    if _has_class_means(scores) and "by_class" in scores:
+        yield from ("", *classes_grid(scores, intervals=False).for_terminal())
+    for column in scores.get("subgroups", {}):
+        yield from ("", *subgroups_grid(scores, column, ["f1"]).for_terminal())
+    if sentence := ordinal_sentence(scores):
+        yield from ("", sentence)
 
-    interval = f"95% interval of {scores['metric']}: {scores['low']:.3f} to {scores['high']:.3f}"
+
+def result_sentence(scores: Scores) -> str:
+    noun = noun_for(scores.get("unit"))
+    tested = count_of(scores["images"], f"synthetic {noun}" if scores["synthetic"] else noun)
+    return (
+        f"On {tested}, {scores['metric']} is {percent(scores['f1'])} (95% interval "
+        f"{percent(scores['low'])} to {percent(scores['high'])}). The floor, from one fixed "
+        f"answer, is {percent(scores['no_skill_f1'])}."
+    )
+
+
+def warnings_of(scores: Scores) -> Iterator[str]:
+    """What must be read with the result."""
+    if scores["mcc"] is None:
+        yield "All of them are of one class, so these scores cannot show that the model has skill."
+    elif scores["f1"] <= scores["no_skill_f1"] + 1e-9:
+        side = "at" if scores["f1"] >= scores["no_skill_f1"] - 1e-9 else "below"
+        yield f"The score is {side} the floor: one fixed answer for everyone does at least as well."
+    elif scores["low"] <= scores["no_skill_f1"]:
+        yield "The interval reaches the floor, so this test does not show that the model beats it."
     if not scores["reliable"]:
-        interval += ", unreliable with fewer than ten groups"
-    notes = [f"{interval}."]
+        yield "The intervals are unreliable with fewer than ten patients or groups."
     if scores.get("patient_ids") is False:
-        notes.append(NO_PATIENT_IDS)
-    kind = "synthetic images" if scores["synthetic"] else "images"
-    yield from Grid([f"On {scores['images']} {kind}", ">Score"], rows, notes).for_terminal()
-    if class_means and "by_class" in scores:
-        yield ""
-        yield from class_table("Class", scores["by_class"], _decimal).for_terminal()
+        yield NO_PATIENT_IDS
+    if flags := scores.get("flags"):
+        counted = listing(f"{count} {flag}" for flag, count in flags.items())
+        yield f"`predict` would flag {sum(flags.values())} of them ({counted}). All are scored."
 
 
-def _decimal(score: float | None) -> str:
-    return "n/a" if score is None else f"{score:.3f}"
+def scores_grid(scores: Scores) -> Grid:
+    titles = {} if scores["metric"] == "macro-F1" else {"f1": scores["metric"]}
+    for key, title in _TITLES.items():
+        is_mean = _has_class_means(scores) and key in _OF_A_CLASS
+        titles[key] = f"{title.partition(' (')[0]}, mean of classes" if is_mean else title
+    columns, notes = [scores], []
+    if patients := scores.get("by_patient"):
+        noun = noun_for(patients["column"])
+        if patients["patients"]:
+            columns.append(patients)
+            notes.append(f"A {noun}'s answer is from the mean of its images' probabilities.")
+        if mixed := patients["mixed"]:
+            notes.append(
+                f"{count_of(mixed, noun)} {'has' if mixed == 1 else 'have'} several labels, and so "
+                f"no one right answer. Such a {noun} counts only in the scores by image."
+            )
+    headings = [f">{count_of(one['images'], noun_for(one.get('unit')))}" for one in columns]
+    rows = [[title, *(_cell(one, key) for one in columns)] for key, title in titles.items()]
+    rows.append(["The floor of F1", *(percent(one["no_skill_f1"]) for one in columns)])
+    return Grid(["Percent (95% interval)", *headings], rows, notes)
+
+
+def classes_grid(scores: Scores, *, intervals: bool) -> Grid:
+    rows = []
+    for name, own in scores["by_class"].items():
+        bounds = scores["intervals"]["by_class"][name] if intervals else {}
+        rows.append([name, *(with_interval(own[key], bounds.get(key)) for key in CLASS_METRICS)])
+    return Grid(["Class", *(f">{PAPER_METRICS[key]}" for key in CLASS_METRICS)], rows)
+
+
+def confusion_grid(scores: Scores) -> Grid:
+    classes = scores["classes"]
+    rows = [[name, *map(str, row)] for name, row in zip(classes, scores["confusion"], strict=True)]
+    return Grid(["True class \\ answer", *(f">{name}" for name in classes)], rows)
+
+
+def subgroups_grid(scores: Scores, column: str, keys: list[str]) -> Grid:
+    titles = _TITLES | {"f1": scores["metric"]}
+    rows = []
+    for value, own in scores["subgroups"][column].items():
+        remark = "" if own["above_floor"] else "not above its floor"
+        cells = [_cell(own, key) for key in keys]
+        if own["metric"] != scores["metric"]:
+            cells[0] = "n/a"  # without the disease class, its F1 is undefined
+        rows.append(
+            [
+                value,
+                str(own["images"]),
+                *cells,
+                percent(own["no_skill_f1"]),
+                "one class only" if own["mcc"] is None else remark,
+            ]
+        )
+    counted = f">{noun_for(scores['unit']).capitalize()}s"
+    return Grid([column, counted, *(f">{titles[key]}" for key in keys), ">Floor", "Note"], rows)
+
+
+def ordinal_sentence(scores: Scores) -> str | None:
+    if not (ordinal := scores.get("ordinal")):
+        return None
+    kappa = with_interval(ordinal["quadratic_kappa"], (ordinal["low"], ordinal["high"]))
+    return (
+        f"With the grades in the order {', '.join(ordinal['order'])}, quadratic kappa is {kappa} "
+        f"in percent. {ordinal['off_by_two_or_more']} of the {scores['images']} answers are wrong "
+        "by two grades or more."
+    )
+
+
+def _cell(scores: Scores, key: str) -> str:
+    """Scores that an earlier version stored have no intervals."""
+    return with_interval(scores[key], scores.get("intervals", {}).get(key))
+
+
+def _has_class_means(scores: Scores) -> bool:
+    return scores.get("class_means", scores["metric"] == "macro-F1")

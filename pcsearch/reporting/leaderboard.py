@@ -33,7 +33,17 @@ from pcsearch.study.rescoring import rescoring_note, unlocked_scores, with_class
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, cheapest_for_their_f1, leaders_of, winner
 
-_IN_THE_NAME = ("stage2", "stage3", "network", "cut", "head", "pooling", "tile_pooling")
+_IN_THE_NAME = (
+    "stage2",
+    "stage3",
+    "network",
+    "cut",
+    "head",
+    "pooling",
+    "tile_pooling",
+    "bag_pooling",
+    "top_share",
+)
 
 
 def summary(study: Study) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pcsearch.errors import InputError
 from pcsearch.files import TABLE_ENDINGS, check_output, write_table
+from pcsearch.study.datasets import with_ids
 from pcsearch.study.locations import files_of
 from pcsearch.study.recommending import Choice, recommended
 from pcsearch.study.rescoring import with_positive
@@ -42,17 +43,15 @@ def export_predictions(
         )
     images, classes = study.images, study.settings.classes
     probabilities = chosen.probabilities
-    header = ["image", "label", "group_id", "fold", "prediction", *(f"p_{c}" for c in classes)]
+    cells = with_ids(study).sample_columns()
+    header = [*cells, "prediction", *(f"p_{name}" for name in classes)]
     rows = [
         [
-            images.names[row],
-            classes[images.labels[row]],
-            int(images.groups[row]),
-            int(images.folds[row]),
+            *(column[row] for column in cells.values()),
             classes[probabilities[row].argmax()],
             *probabilities[row].round(6).tolist(),
         ]
-        for row in np.flatnonzero(images.folds < finished_folds)
+        for row in np.flatnonzero(images.folds < finished_folds).tolist()
     ]
     if study.settings.synthetic:
         header.append("images")

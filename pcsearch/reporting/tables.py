@@ -115,6 +115,12 @@ def percent(score: float | None) -> str:
     return "n/a" if score is None else f"{100 * score:.1f}"
 
 
+def with_interval(score: float | None, interval: Sequence[float] | None) -> str:
+    if score is None or interval is None:
+        return percent(score)
+    return f"{percent(score)} ({percent(interval[0])} to {percent(interval[1])})"
+
+
 def mean_and_sd(scores: Scores, metric: str) -> str:
     mean, sd = scores.mean(metric), scores.sd(metric)
     if mean is None or sd is None:

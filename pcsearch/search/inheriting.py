@@ -34,7 +34,7 @@ class Inheritance:
                 f"--start-from: no searched trial of {study.name!r} has finished, so there is "
                 "nothing to start from. Drop it."
             )
-        searched = Lock(searched=tuple(study.images.digests))
+        searched = Lock(searched=() if study.settings.unit else tuple(study.images.digests))
         lock = _joined(searched, study.settings.data.lock, study.settings.history)
         if TEST_SCORES in study.outcomes():
             # Whoever chooses trials now has seen the test set's score.
@@ -85,7 +85,11 @@ class Inheritance:
 
 def history_after(dataset: Dataset, inheritance: Inheritance | None) -> Lock:
     """What a new study stores for those that will start from it, beside its own images."""
-    patients = Lock(searched_groups=tuple(id_key(name) for name in dataset.group_names if name))
+    patients = Lock(
+        searched_groups=tuple(id_key(name) for name in set(dataset.group_names) if name)
+    )
+    if dataset.unit:  # its own digests are those of whole bags
+        patients = patients.changed(searched=[image.digest for image in dataset.images])
     return _joined(patients, inheritance.lock if inheritance else None)
 
 

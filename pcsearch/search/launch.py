@@ -13,8 +13,9 @@ from pcsearch.data.source import Data, DataLike, as_data
 from pcsearch.models.backbone.choosing import with_backbones
 from pcsearch.search.baselines import select_baselines
 from pcsearch.search.offline import warn_of_licences
-from pcsearch.search.opening import Opening, Request
+from pcsearch.search.opening import Opening, Request, default_space
 from pcsearch.search.progress import Listener
+from pcsearch.search.updating import Update
 from pcsearch.study.locations import STUDIES, StudyLocation
 from pcsearch.study.settings import Objective
 from pcsearch.study.storage import Study
@@ -35,6 +36,7 @@ def run(
     seed: int | None = None,
     objective: Objective | None = None,
     start_from: str | None = None,
+    update: bool = False,
     nested: bool = False,
     pretrain_data: DataLike | None = None,
     pretrained: Sequence[str | Path] = (),
@@ -51,16 +53,20 @@ def run(
     location = StudyLocation(Path(root), storage)
     if baselines:
         select_baselines(baselines, "full")  # a misspelt name is refused before the data is read
+    source = as_data(data) if data else Data()
+    if backbone is not None and not space:
+        space = default_space(source.unit)
     request = Request(
         name=study,
-        source=as_data(data) if data else Data(),
+        source=source,
         terms=_terms(space, backbone, effort, seed, objective, pretrain_data, pretrained),
         baselines=baselines,
         start_from=start_from,
         weights=Path(weights).resolve() if weights else None,
         trials=trials,
     )
-    opening = Opening.find(location, request)
+    updating = Update.prepare(location, request) if update else None
+    opening = Opening.find(location, updating.request if updating else request)
 
     # Only now, so that bad input is refused without the wait for torch.
     from pcsearch.features.cards import worker_devices
@@ -83,6 +89,8 @@ def run(
         f"{settings.effort} effort on {extractor.runtime}."
     )
 
+    if updating:
+        updating.test_present_model(extractor, opened, dataset)
     if not opening.existing:
         warn_of_licences(settings.space)
 
@@ -108,11 +116,10 @@ def _terms(
 ) -> dict[str, Any]:
     """The settings that were chosen, as a study stores them."""
     terms: dict[str, Any] = {"effort": effort, "seed": seed, "objective": objective}
-    if space or backbone is not None:
-        terms["space"] = with_backbones(load_space(space or "default"), backbone)
+    if space:
+        terms["space"] = with_backbones(load_space(space), backbone)
     if pretrain_data:
-        source = as_data(pretrain_data)
-        terms["pretrain_data"] = source.changed(path=source.path.resolve())
+        terms["pretrain_data"] = as_data(pretrain_data).absolute()
     if pretrained:
         terms["pretrained"] = sorted(Path(path).resolve() for path in pretrained)
     return {name: value for name, value in terms.items() if value is not None}

@@ -95,7 +95,7 @@ class Opening:
             return self._resumed_settings(self.existing)
         earlier = self.inheritance.study if self.inheritance else None
         defaults: dict[str, Any] = {
-            "space": earlier.settings.space if earlier else load_space("default"),
+            "space": load_space(default_space(self.dataset.unit)),
             "effort": default_effort,
             "seed": 0,
             "objective": "f1",
@@ -109,11 +109,15 @@ class Opening:
             "outer_fold": None,
             "versions": versions(),
         }
+        if earlier and bool(earlier.settings.unit) == bool(self.dataset.unit):
+            defaults["space"] = earlier.settings.space
         fields = defaults | settings_from_data(self.dataset) | self.request.terms
         settings = Settings.parse(fields, origin="An option")
         if self.inheritance:
             settings = settings.changed(inherited=self.inheritance.points(settings))
-        return _with_baselines(settings, self.request.baselines or "default")
+        # The papers' systems learn a label for each image.
+        usual = "none" if self.dataset.unit else "default"
+        return _with_baselines(settings, self.request.baselines or usual)
 
     def save(self, settings: Settings) -> tuple[Study, Dataset]:
         study = self.existing or self._create(settings)
@@ -154,6 +158,10 @@ class Opening:
         return study
 
 
+def default_space(unit: str | None) -> str:
+    return "default" if unit is None or unit.lower() == "image" else "patients"
+
+
 def with_default_path(data: Data, location: StudyLocation, start_from: str | None) -> Data:
     """Without a path: ./data; or the data of the study to start from; or else the demo set."""
     if "path" in data.model_fields_set or data.path.exists():
@@ -185,7 +193,5 @@ def _with_baselines(settings: Settings, selection: str) -> Settings:
 
 
 def _write_folds(study: Study, file: Path) -> None:
-    images = study.images
-    labels = [study.settings.classes[label] for label in images.labels]
-    rows = zip(images.names, labels, images.groups, images.folds, strict=True)
-    write_csv(file, [("image", "label", "group_id", "fold"), *rows])
+    cells = study.sample_columns() | {"group_id": study.images.groups.tolist()}
+    write_csv(file, [list(cells), *zip(*cells.values(), strict=True)])

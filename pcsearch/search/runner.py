@@ -108,8 +108,8 @@ class Runner:
         if proposal := self._sampler.propose(searched):
             candidate, params = proposal
             self._warn_if_not_inherited(len(searched), params)
-            blind = self._sampler.is_blind(len(searched))
             anchor = self._sampler.is_anchor(len(searched), params)
+            blind = anchor or self._sampler.is_blind(len(searched))
             self._claim(task, candidate, params, pretrained=False, blind=blind, anchor=anchor)
         elif searched:
             logger.warning(f"The space holds no new candidate after {len(searched)}. Widen it.")

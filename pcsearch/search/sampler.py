@@ -87,9 +87,12 @@ class Sampler:
         return None if is_left_to_tpe or turn >= turns else turn
 
     def is_anchor(self, position: int, params: Params) -> bool:
+        """Also an inherited trial that is one, since it would be a repeat in its own turn."""
         number = position - len(self.inherited) + 1
-        return number in self.space.anchors and not self._unmet(
-            self.space.starts[number - 1], params
+        return any(
+            not self._unmet(self.space.starts[anchor - 1], params)
+            for anchor in self.space.anchors
+            if anchor == number or number < 1
         )
 
     def propose(self, searched: Sequence[Trial]) -> tuple[Candidate, Params] | None:
@@ -112,7 +115,10 @@ class Sampler:
         number = position - len(self.inherited)
         if not 0 <= number < len(self.space.starts):
             return
-        if unmet := self._unmet(self.space.starts[number], params):
+        start = self.space.starts[number]
+        if any(not self._unmet(start, point) for point in self.inherited):
+            return
+        if unmet := self._unmet(start, params):
             logger.warning(
                 f"Start {number + 1} of the space runs without {listing(unmet)}. It is a repeat, "
                 f"is over the budget of {self.effort} effort, or needs larger images."

@@ -8,7 +8,7 @@ from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.features.extractor import Extractor
-from pcsearch.inference.evaluating import answer_unseen
+from pcsearch.inference.evaluating import evaluate
 from pcsearch.inference.model import load_model
 from pcsearch.study.datasets import study_dataset
 from pcsearch.study.recommending import recommended
@@ -64,7 +64,7 @@ def unlock(
     extractor = Extractor.start(device, weights or settings.weights)
     train_on(extractor, choice.candidate(), dataset, folder)
     test_data = data.changed(same_patients=same_patients or data.same_patients)
-    held_out = answer_unseen(load_model(folder, device=device), test_data)
+    held_out = evaluate(load_model(folder, device=device), test_data).held_out
     numbers = [trial.number for trial in choice.trials]
     scores = held_out.scores(settings.positive) | {"trial": numbers[0], "trials": numbers}
     study.record(TEST_ANSWERS, held_out.model_dump(mode="json"))

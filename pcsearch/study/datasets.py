@@ -1,5 +1,6 @@
 """A study's images, read again, with the folds, test set and disease class that it stored."""
 
+import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from pcsearch.data.dataset import Dataset
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading.manifest import read_manifest
 from pcsearch.data.reading.patients import possible_patients
+from pcsearch.data.samples import bag_digest
 from pcsearch.data.source import Data, Lock
 from pcsearch.errors import InputError, count_of, listing
 from pcsearch.study.resuming import conflict, start_another
@@ -44,6 +46,16 @@ def study_dataset(study: Study, source: Data | None = None) -> Dataset:
     return stored.require_usable()
 
 
+def with_ids(study: Study) -> Study:
+    """A study of format 1 stored only numbers for its patients, so their ids are read again."""
+    if study.settings.has_patient_ids and not study.settings.sample_ids:
+        try:
+            study.settings = study.settings.changed(sample_ids=study_dataset(study).sample_ids())
+        except InputError as error:
+            logging.getLogger("pcsearch").warning(f"The patients' ids are left out. {error}")
+    return study
+
+
 def as_stored(study: Study, dataset: Dataset) -> Dataset:
     """Refuses other images or labels, and patients who turn out to be in several folds."""
     if differences := _differences(study, dataset):
@@ -53,6 +65,7 @@ def as_stored(study: Study, dataset: Dataset) -> Dataset:
         dataset,
         classes=study.settings.classes,
         positive=study.settings.positive,
+        merges=(study.settings.first_read or study.settings.data).merge,
         groups=study.images.groups[dataset.sample_of_image],
         folds=study.images.folds[dataset.sample_of_image],
         own_folds=study.settings.check["own_folds"],
@@ -102,7 +115,7 @@ def _lock_around_searched(study: Study, source: Data) -> Lock:
 
 def _differences(study: Study, dataset: Dataset) -> list[str]:
     now, then = dataset.fingerprint(), study.settings.fingerprint
-    return [part for part in ("images", "labels") if now[part] != then[part]]
+    return [part for part in ("images", "labels", "units") if now.get(part) != then.get(part)]
 
 
 def _same_folds(study: Study, dataset: Dataset) -> bool:
@@ -148,7 +161,9 @@ def _changed_data(study: Study, dataset: Dataset, parts: list[str]) -> InputErro
     ]
     if study.settings.history is None:
         lines.append("An earlier pcsearch began this study, and may have read the files otherwise.")
-    mend = f"Restore the data and its options. {start_another(study)}"
+    mend = (
+        f"Restore the data and its options, or add new images with --update. {start_another(study)}"
+    )
     return InputError("\n  ".join(lines) + f"\n{mend}")
 
 
@@ -156,19 +171,23 @@ def _changed_images(study: Study, dataset: Dataset) -> Iterator[str]:
     stored = study.images
     stored_rows = {name: row for row, name in enumerate(stored.names)}
     changes: dict[str, list[str]] = {"New": [], "Other pixels": [], "Another label": []}
-    changes["Gone"] = sorted(stored_rows.keys() - set(dataset.names))
+    if dataset.unit != study.settings.unit:
+        yield f"Its --unit was {study.settings.unit or 'image'}."
+        return
+    samples = dataset.samples
+    changes["Gone"] = sorted(stored_rows.keys() - set(samples.names))
     moved = []
-    for row, name in enumerate(dataset.names):
+    for row, name in enumerate(samples.names):
         if name not in stored_rows:
             changes["New"].append(name)
             continue
         stored_row = stored_rows[name]
-        if stored.digests[stored_row] != dataset.images[row].digest:
+        if stored.digests[stored_row] != bag_digest(samples.bags[row]):
             changes["Other pixels"].append(name)
         stored_label = study.settings.classes[stored.labels[stored_row]]
-        if stored_label.casefold() != dataset.classes[dataset.labels[row]].casefold():
+        if stored_label.casefold() != samples.classes[samples.labels[row]].casefold():
             changes["Another label"].append(name)
-        if dataset.folds is not None and stored.folds[stored_row] != dataset.folds[row]:
+        if samples.folds is not None and stored.folds[stored_row] != samples.folds[row]:
             moved.append(name)
     # Any of those moves many images to other folds, which would only bury the cause.
     if not any(changes.values()):

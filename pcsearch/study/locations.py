@@ -112,7 +112,8 @@ def files_of(study: Study) -> list[Path | None]:
     """What a command that reads the study must never replace."""
     data = study.settings.data.path
     tables = study.settings.check.get("account", {}).get("tables", [])
-    return [study.database.file, study.folder / FOLDS_FILE, data, *(data / name for name in tables)]
+    ours = [study.database.file, study.folder / FOLDS_FILE]
+    return [*ours, data, *study.settings.data.clinical, *(data / name for name in tables)]
 
 
 def _outer_names(database: Database) -> list[str]:

@@ -39,6 +39,9 @@ def plain_name(data: Data) -> str:
     words += _conditions(data)
     if data.label:
         words.append(data.label)
+    words += data.merge
+    if data.unit:
+        words.append(f"by-{data.unit}")
     return _safe("-".join(words).lower())
 
 

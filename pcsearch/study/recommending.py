@@ -109,6 +109,8 @@ def task_of(study: Study) -> Task:
         label=settings.check.get("label_column", data.label),
         classes=tuple(settings.classes),
         positive=settings.positive,
+        merge=(settings.first_read or data).merge,
+        unit=settings.unit,
     )
     if not data.test_fraction:
         return task

@@ -13,6 +13,7 @@ from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial
 
 TEST_SCORES = "test"
+UPDATE_ANSWERS = "update answers"
 TEST_ANSWERS = "test answers"
 
 
@@ -73,6 +74,12 @@ def unlocked_scores(study: Study) -> dict[str, Any] | None:
     if scores is None or TEST_ANSWERS not in outcomes:
         return scores
     return scores | HeldOut(**outcomes[TEST_ANSWERS]).scores(study.settings.positive)
+
+
+def update_scores(study: Study) -> dict[str, Any] | None:
+    """Of the earlier study's model on the patients that `--update` added, before it saw them."""
+    answers = study.outcomes().get(UPDATE_ANSWERS)
+    return HeldOut(**answers).scores(study.settings.positive) if answers else None
 
 
 def _scored_again(study: Study, scores: Scores) -> Scores:

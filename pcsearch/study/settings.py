@@ -14,6 +14,7 @@ from pcsearch.config.documents import Document
 from pcsearch.config.recipe import Effort
 from pcsearch.config.space import Space
 from pcsearch.data.dataset import Dataset
+from pcsearch.data.reading.columns import noun_for
 from pcsearch.data.source import Data, Lock
 from pcsearch.evaluation.metrics import no_skill_f1
 
@@ -25,7 +26,9 @@ class Settings(Document):
     """`outer_fold` marks an inner search of a nested study, which never sees that fold.
 
     `data.lock` is the test set, if there is one. `history` holds this study's patients, and all
-    that was searched or locked by the studies that it started from.
+    that was searched or locked by the studies that it started from. `sample_ids` are the samples'
+    patients, as the user writes them. After `--update`, `data` is our own table of both sets, and
+    `first_read` has the options with which the user's files were read.
     """
 
     data: Data
@@ -35,6 +38,7 @@ class Settings(Document):
     objective: Objective
     inherited: list[Params]
     start_from: str | None = None
+    first_read: Data | None = None
     history: Lock | None = Field(default=None, repr=False)
     baselines: list[str]
     pretrain_data: Data | None
@@ -44,6 +48,7 @@ class Settings(Document):
     fingerprint: dict[str, str]
     description: str
     check: dict[str, Any]
+    sample_ids: list[str] = Field(default_factory=list, repr=False)
     classes: list[str]
     positive: str | None
     folds: int
@@ -58,6 +63,15 @@ class Settings(Document):
     @property
     def has_patient_ids(self) -> bool:
         return self.check["group_column"] is not None
+
+    @property
+    def unit(self) -> str | None:
+        """The column whose images are one sample. None where each image is."""
+        return self.check.get("unit")
+
+    @property
+    def sample_noun(self) -> str:
+        return noun_for(self.unit)
 
     @property
     def searched_space(self) -> Space:
@@ -77,6 +91,7 @@ def settings_from_data(dataset: Dataset) -> dict[str, Any]:
         "fingerprint": dataset.fingerprint(),
         "description": str(dataset),
         "check": {key: value for key, value in dataset.summary().items() if key != "folds"},
+        "sample_ids": dataset.sample_ids(),
         "classes": dataset.classes,
         "positive": dataset.positive,
         "folds": len(scored),
@@ -87,7 +102,7 @@ def settings_from_data(dataset: Dataset) -> dict[str, Any]:
 
 def stored_source(dataset: Dataset) -> Data:
     """The data options with which these images, and no others, are read again from anywhere."""
-    return dataset.source.changed(path=dataset.source.path.resolve(), lock=dataset.lock)
+    return dataset.source.absolute().changed(lock=dataset.lock)
 
 
 def versions() -> dict[str, str]:

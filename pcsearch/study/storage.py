@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -168,6 +168,17 @@ class Study:
             np.array([row.group_id for row in rows]),
             np.array([row.fold for row in rows]),
         )
+
+    def sample_columns(self) -> dict[str, Sequence[object]]:
+        """Each sample's name, label, patient and fold, under the user's own headings."""
+        settings, images = self.settings, self.images
+        cells: dict[str, Sequence[object]] = {
+            settings.unit or "image": images.names,
+            "label": [settings.classes[label] for label in images.labels],
+        }
+        if settings.sample_ids:
+            cells.setdefault(settings.check["group_column"], settings.sample_ids)
+        return cells | {"fold": images.folds.tolist()}
 
     def trials(self, *, refresh: bool = True) -> list[Trial]:
         """By number. Without `refresh`, as they were last read or written here."""

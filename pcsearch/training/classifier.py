@@ -16,8 +16,8 @@ from pcsearch.data.reading.scanning import ImageFile, scan
 from pcsearch.data.samples import Bag, Image, ImageArray, Samples, bag_digest
 from pcsearch.data.splits import join_groups
 from pcsearch.errors import InputError
+from pcsearch.evaluation.calibration import decide
 from pcsearch.features.extractor import Extractor
-from pcsearch.inference.predictions import decide
 from pcsearch.inference.predictor import Predictor
 from pcsearch.training.fitting import fit_once
 from pcsearch.training.jobs import Config, as_candidate

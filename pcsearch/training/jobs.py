@@ -21,6 +21,7 @@ from pcsearch.inference.saved import ModelCard, require_fit, save_model, startin
 from pcsearch.models.networks import NetworkModule, network_layers
 from pcsearch.models.weights import Builder, Weights
 from pcsearch.training.crossval import score_folds
+from pcsearch.training.familiar import learn_familiar
 from pcsearch.training.fitting import Fitted, fit_once
 from pcsearch.training.tasks import for_dataset
 
@@ -105,7 +106,8 @@ def train_on(
     )
     fitted = fit_once(extractor, candidate, dataset.samples)
     seen = sum(earlier, Seen.of(dataset))
-    return save_model(output, model_card(fitted, dataset), fitted.networks(), seen)
+    familiar = learn_familiar(fitted, dataset)
+    return save_model(output, model_card(fitted, dataset), fitted.networks(), seen, familiar)
 
 
 def build_network(config: Config, classes: int, *, weights: str | Path | None = None) -> nn.Module:
@@ -132,9 +134,12 @@ def model_card(fitted: Fitted, dataset: Dataset) -> ModelCard:
     return ModelCard(
         classes=dataset.classes,
         label=dataset.label_column,
+        merge=dataset.merges,
+        unit=dataset.unit,
+        scale=dataset.scale(),
         positive=dataset.positive,
         synthetic=dataset.synthetic,
-        training_images=fitted.training_samples,
+        training_images=sum(len(dataset.samples.bags[row]) for row in fitted.members[0].rows),
         data_fingerprint=dataset.fingerprint(),
         licences=fitted.candidate.network.licences(),
         candidate=fitted.candidate,

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from pcsearch import InputError
-from pcsearch.data.reading.manifest import list_images
+from pcsearch.data.reading.unlabelled import list_images
 from pcsearch.data.reading.walking import file_named
+from pcsearch.data.source import Data
 from tests.data.layouts import errors, left_out, read, write
 from tests.helpers import save, tissue
 
@@ -31,7 +32,7 @@ def test_every_file_is_used_or_counted(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("pcsearch"), "propagate", True)
     with caplog.at_level(logging.INFO, "pcsearch"):
         dataset.require_usable()
-        list_images(Path("data"))
+        list_images(Data(path="data"))
     assert "Found 28 files, and took 24 images" in caplog.text
     assert "Found 28 files, and took 25 images" in caplog.text
     assert "1 file with an ending that is not read: cancer/scan.xyz" in caplog.text
@@ -81,7 +82,7 @@ def test_masks_are_counted_and_not_used(image, its_mask):
             "data/" + its_mask.format(n=n, label=("normal", "cancer")[n // 3 % 2]),
             mask(n) * n,
         )
-    assert read().names == list_images(Path("data"))[1] == names
+    assert read().names == list_images(Data(path="data")).names == names
     assert left_out(read()) == {MASKS: 24}
 
 
@@ -103,12 +104,13 @@ def test_the_mask_of_an_empty_tile_is_a_mask():
 def test_heat_maps_are_no_class():
     write("{label}/{n}.png")
     save("data/maps/cancer/3.png.png", tissue(99))
+    save("data/normal/0.heat.png", tissue(98))
     for folder in ("data", "data/maps"):
         Path(folder, "predictions.csv").write_text("image,prediction,p_a\ncancer/3.png,a,1\n")
     assert read().require_usable().class_counts == {"cancer": 12, "normal": 12}
-    assert left_out(read())["that `pcsearch explain` drew"] == 1
-    with pytest.raises(InputError, match="explain"):
-        list_images(Path("data/maps"))
+    assert left_out(read())["that pcsearch drew"] == 2
+    with pytest.raises(InputError, match="pcsearch drew"):
+        list_images(Data(path="data/maps"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
@@ -117,7 +119,8 @@ def test_a_latin_1_name_becomes_text_and_still_opens():
     dataset = read().require_usable()
     assert dataset.classes == ["cancerâ", "normalâ"] and "normalâ/lâmina 0.png" in dataset.names
     assert "lâmina".encode() in json.dumps(dataset.summary(), ensure_ascii=False).encode()
-    root, names = list_images(Path("data"))
+    listed = list_images(Data(path="data"))
+    root, names = listed.root, listed.names
     assert names == dataset.names and all(file_named(root, name).is_file() for name in names)
 
 

@@ -50,14 +50,20 @@ def test_heat_lands_on_a_planted_patch(candidate, images, weights):
         assert quarters.argmax() == number and heat.max() == 1
 
 
-def test_overlays_keep_the_original_size_and_never_collide(images, weights):
+def test_a_heat_map_shows_the_original_and_never_takes_anothers_name(images, weights):
     pcsearch.train(paper("VGG16+CA+dilation", 1, 1e-5), images, "model", weights=weights)
-    wide = cv2.resize(tissue(0), (200, 90))
+    wide = cv2.resize(tissue(0), (500, 90))
     for name in ("in/a/x.png", "in/a/x.jpg", "in/b/x.png"):
         save(name, wide)
     model = pcsearch.load_model("model")
     pcsearch.explain(model, "in", "out", target="Cancer")
     maps = sorted(Path("out").rglob("*.png"))
-    assert [np.asarray(Image.open(file)).shape for file in maps] == [(90, 200, 3)] * 3
+    assert [file.as_posix() for file in maps] == [
+        "out/a/x-2.heat.png",
+        "out/a/x.heat.png",
+        "out/b/x.heat.png",
+    ]
+    picture = np.asarray(Image.open(maps[2]))
+    assert cv2.matchTemplate(picture, wide, cv2.TM_SQDIFF_NORMED).min() < 1e-4
     with pytest.raises(InputError, match="taken for data"):
         pcsearch.explain(model, "in", "in/maps")

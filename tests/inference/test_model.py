@@ -99,6 +99,11 @@ def test_predict_names_every_unreadable_file_or_skips_them(model):
 
 
 def test_names_never_become_spreadsheet_formulas():
-    Predictions(["=1+1.png"], ["@a", "b"], np.array([[0.75, 0.25]]), [0], False).save("out.csv")
+    Predictions(["=1+1.png"], ["@a", "b"], np.array([[0.75, 0.25]]), [0], [""], False).save(
+        "out.csv"
+    )
     rows = list(csv.reader(Path("out.csv").read_text().splitlines()))
-    assert rows == [["image", "prediction", "p_@a", "p_b"], ["'=1+1.png", "'@a", "0.75", "0.25"]]
+    assert rows == [
+        ["image", "prediction", "p_@a", "p_b", "flag"],
+        ["'=1+1.png", "'@a", "0.75", "0.25", ""],
+    ]

@@ -102,7 +102,7 @@ def test_a_study_keeps_its_folds_lock_and_disease_class_however_they_would_be_ch
         return pool.groups % 5 < 2
 
     with monkeypatch.context() as then:
-        then.setattr("pcsearch.data.checking.assign_folds", other_folds)
+        then.setattr("pcsearch.data.folding.assign_folds", other_folds)
         then.setattr("pcsearch.data.locking._drawn", other_test_set)
         then.setattr("pcsearch.data.reading.columns.disease_class", lambda _: "normal")
         old = run("old", halves(images, test_fraction=0.2), space=space)

@@ -17,11 +17,14 @@ PATIENT = (
     *("patient", "paciente", "mrn", "medicalrecord", "prontu[aá]rio", "(pt|pat|p)id", "ptno"),
     *("(nhs|hospital|chart)(no|number)", "subject", "participant", "donor"),
 )
+SLIDE = ("slide", "wsi")
 # Broadest first: a patient's slides must not be split either.
-GROUP = (*PATIENT, "case", "accession", "slide", "wsi", "group")
+GROUP = (*PATIENT, "case", "accession", *SLIDE, "group")
 # What an image was cut or copied from. It holds images together, but is no patient.
 SOURCE = ("(source|original|parent)(tile|image|file)",)
 MAGNIFICATION = ("magnification", "mag")
+RESOLUTION = ("mpp", "micronsperpixel")
+TILE = ("x", "y", *RESOLUTION)  # where on its slide a tile was cut
 SPLIT = ("split", "(data)?set", "subset", "partition", "(data|traintest)split", "usage")
 FOLD = ("fold", "(k|cv)fold")
 
@@ -72,6 +75,26 @@ def match_column(columns: Iterable[str], name: str) -> str | None:
     return None
 
 
+def find_meant(columns: Iterable[str], name: str) -> str | None:
+    """As `match_column`, but 'patient' also finds 'MRN' or 'case', and 'slide' finds 'WSI'."""
+    present = list(columns)
+    if column := match_column(present, name) or find_column(present, [column_key(name)]):
+        return column
+    if is_named(name, (*PATIENT, "case")):
+        return find_column(present, (*PATIENT, "case", "accession"))
+    return find_column(present, SLIDE) if is_named(name, SLIDE) else None
+
+
+def noun_for(column: str | None) -> str:
+    """What one value of this column of ids is called in a sentence."""
+    if column is None:
+        return "image"
+    for noun, names in (("patient", PATIENT), ("case", ("case", "accession")), ("slide", SLIDE)):
+        if is_named(column, names):
+            return noun
+    return "group"
+
+
 def require_column(columns: Iterable[str], name: str, *, option: str) -> str:
     present = list(columns)
     if column := match_column(present, name):
@@ -83,6 +106,13 @@ def magnification(text: str) -> str | None:
     """'40X', 'x40' and '40 ×' as '40x'; None for other text."""
     match = _MAGNIFICATION_VALUE.fullmatch(folded(text))
     return f"{match[1] or match[2]}x" if match else None
+
+
+def resolution(text: str) -> float | None:
+    """Micrometres a pixel, from a cell such as '0.5' or '0,5'."""
+    if re.fullmatch(r"\d*[.,]?\d+", text):
+        return float(text.replace(",", ".")) or None
+    return None
 
 
 def cell_key(column: str, value: str) -> str:

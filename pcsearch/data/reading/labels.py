@@ -1,5 +1,6 @@
 """Which column is predicted, and which rows have a value in it."""
 
+from pcsearch.config.task import Merges
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns
 from pcsearch.data.reading.columns import Row
@@ -7,10 +8,17 @@ from pcsearch.data.reading.folders import folder_labels
 from pcsearch.data.reading.markings import marks_in
 from pcsearch.data.reading.paths import Catalogue
 from pcsearch.data.source import Data, folded
-from pcsearch.errors import InputError, listing
+from pcsearch.errors import InputError, choices_hint, listing
 
 MAX_CLASSES = 100
-_UNDERSTOOD = (*columns.GROUP, *columns.SOURCE, *columns.MAGNIFICATION, *columns.FOLD, "synthetic")
+_UNDERSTOOD = (
+    *columns.GROUP,
+    *columns.SOURCE,
+    *columns.MAGNIFICATION,
+    *columns.FOLD,
+    *columns.TILE,
+    "synthetic",
+)
 _NO_LABEL = ("unlabeled", "unlabelled")
 _ONE_HOT_SHARE = 0.8
 
@@ -43,8 +51,8 @@ def choose_label(known: Catalogue, data: Data, problems: Problems) -> str:
         return spare[0]
     from_folders = ", or take the folders' names with --pattern '{label}/*'" if in_folders else ""
     raise InputError(
-        f"{data.path} has no column called 'label'. Name the one to predict with --label"
-        f"{from_folders}. The columns are: {listing(header)}."
+        f"{data.path} has no column called 'label'. Name the one to predict with --label, add a "
+        f"sheet of diagnoses with --clinical{from_folders}. The columns are: {listing(header)}."
     )
 
 
@@ -61,6 +69,29 @@ def labelled(rows: list[Row], label: str, problems: Problems) -> list[Row]:
     unlabelled = [row["image"] for row in rows if row[label] in missing]
     problems.leave_out("row", reason, unlabelled, warn=True)
     return [row for row in rows if row[label] not in missing]
+
+
+def merge_classes(
+    known: Catalogue, rows: list[Row], label: str, data: Data, usual: Merges
+) -> list[Row]:
+    """`usual` are a config's or a model's own merges, whose classes this data need not have."""
+    merges = data.merge or usual
+    if not merges:
+        return rows
+    spelt = sorted({row[label] for row in known.rows} | known.sheet_values[folded(label)])
+    new_name: dict[str, str] = {}
+    for name, members in merges.items():
+        for member in members:
+            key = columns.cell_key(label, member)
+            if key not in columns.cell_keys(label, spelt) and member not in usual.get(name, ()):
+                hint = choices_hint(member, filter(None, spelt))
+                raise InputError(f"--merge: {label!r} has no class {member!r}. {hint}")
+            if new_name.setdefault(key, name) != name:
+                raise InputError(f"--merge: {member!r} is in two classes. Keep it in one.")
+    keys = columns.keys_in(rows, label)
+    return [
+        row | {label: new_name.get(key, row[label])} for row, key in zip(rows, keys, strict=True)
+    ]
 
 
 def _one_hot_columns(rows: list[Row], spare: list[str]) -> dict[str, list[bool]]:

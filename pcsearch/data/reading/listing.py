@@ -44,23 +44,15 @@ def list_data(data: Data, problems: Problems) -> Listing:
     if not data.path.is_dir():
         return list_table(data, problems)
     files = survey(data.path)
-    named = [
-        name
-        for name in files.documents + files.broken_links
-        if name.lower() in [f"labels{suffix}" for suffix in TABLE_SUFFIXES]
-    ]
-    if len(named) > 1:
-        raise InputError(f"There are two tables, {listing(named)}. Pass the right one as --data.")
-    if named:
-        require_path(data.path / named[0])
-        return _from_tables(files, {named[0]: _open(files, named[0], data)}, problems)
+    if labels := _labels_table(files, data):
+        return _from_tables(files, labels, problems)
     tables, faults = _other_tables(files, data)
     if tables and _tables_give_the_labels(files, tables, data):
         return _from_tables(files, tables, problems)
     if data.image_column and not tables:
         raise InputError(f"--image-column needs a table, and {data.path} has none. Drop it.")
     names = tissue_in(files, problems)
-    if faults and not data.pattern and not folder_labels(names):
+    if faults and not (data.pattern or data.clinical or folder_labels(names)):
         raise InputError("\n".join(faults))
     result = Listing(data.path, [{"image": name} for name in names], from_folders=True)
     if tables:
@@ -68,6 +60,26 @@ def list_data(data: Data, problems: Problems) -> Listing:
     elif faults:
         problems.warn("These tables are not read. Mend any that holds labels or patients:", faults)
     files.account_for_the_rest(problems, tolerate=data.skip_unreadable)
+    return result
+
+
+def list_folder(data: Data, problems: Problems) -> Listing:
+    """Every image below a folder, labelled or not, with the columns of its labels table."""
+    files = survey(data.path)
+    rows = [{"image": name} for name in tissue_in(files, problems)]
+    result = Listing(data.path, rows)
+    try:
+        listed = _located(files, _labels_table(files, data), problems)
+    except InputError as error:
+        problems.warn(f"The folder's table is not read. {error}")
+    else:
+        images = {row["image"] for row in rows}
+        described = [row for row in listed.rows if row["image"] in images]
+        images -= {row["image"] for row in described}
+        others = [row for row in rows if row["image"] in images]
+        result.rows = columns.with_every_column(described + others)
+        result.image_columns, result.tiles = listed.image_columns, listed.tiles
+    files.account_for_the_rest(problems, tolerate=True)
     return result
 
 
@@ -100,6 +112,25 @@ def require_path(path: Path) -> None:
         raise InputError(f"There is no file or folder {path}. Check the path.")
 
 
+def _labels_table(files: Survey, data: Data) -> dict[str, Table]:
+    """The one that is called labels, if there is one."""
+    named = [
+        name
+        for name in files.documents + files.broken_links
+        if name.lower() in [f"labels{suffix}" for suffix in TABLE_SUFFIXES]
+        and not _is_clinical(files, name, data)
+    ]
+    if len(named) > 1:
+        raise InputError(f"There are two tables, {listing(named)}. Pass the right one as --data.")
+    for name in named:
+        require_path(data.path / name)
+    return {name: _open(files, name, data) for name in named}
+
+
+def _is_clinical(files: Survey, name: str, data: Data) -> bool:
+    return file_named(files.root, name).resolve() in data.absolute().clinical
+
+
 def _open(files: Survey, name: str, data: Data) -> Table:
     path = file_named(files.root, name)
     return open_table(path, _index(files, name), image_column=data.image_column, label=data.label)
@@ -115,7 +146,7 @@ def _other_tables(files: Survey, data: Data) -> tuple[dict[str, Table], list[str
     for name in files.documents:
         path = PurePosixPath(name.lower())
         is_table = path.suffix in (*TABLE_SUFFIXES, ".xls", ".ods") and len(path.parts) <= 2
-        if is_table and not _OUTPUT_TABLE.search(path.stem):
+        if is_table and not _OUTPUT_TABLE.search(path.stem) and not _is_clinical(files, name, data):
             try:
                 table = _open(files, name, data)
             except InputError as error:

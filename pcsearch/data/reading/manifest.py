@@ -1,50 +1,58 @@
 """From a path and the data options to the rows that are meant."""
 
-import logging
 import shlex
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import Literal
 
-from pcsearch.data.problems import Problems
+from pcsearch.config.task import Merges, Task
+from pcsearch.data.problems import Problems, with_names
 from pcsearch.data.reading import columns, markings
+from pcsearch.data.reading.clinical import join_sheets
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.filtering import column_of, passing
-from pcsearch.data.reading.labels import choose_label, labelled
-from pcsearch.data.reading.listing import Listing, list_data, list_table, require_path, tissue_in
-from pcsearch.data.reading.paths import Catalogue, catalogue
+from pcsearch.data.reading.labels import choose_label, labelled, merge_classes
+from pcsearch.data.reading.listing import Listing, list_data
+from pcsearch.data.reading.paths import Catalogue, catalogue, keep_each_folds_own_images
 from pcsearch.data.reading.patients import Grouping, choose_grouping, possible_patients
-from pcsearch.data.reading.pixels import is_image_name
-from pcsearch.data.reading.walking import as_text, survey
-from pcsearch.data.source import Data
+from pcsearch.data.source import Data, folded
 from pcsearch.errors import InputError, listing
 
 Purpose = Literal["cross-validate", "train", "evaluate"]
-logger = logging.getLogger("pcsearch")
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """`marked` are the images of the user's own test set, and `named` those that a row names."""
+    """`marked` are the images of the user's own test set, and `named` those that a row names.
+
+    `others` are the user's own columns that decide nothing.
+    """
 
     root: Path
     rows: list[Row]
     label: str
     grouping: Grouping
+    unit: str | None
     fold: str | None
     folds_from_folders: bool
     magnification: str | None
     marked: set[str]
+    merges: Merges
+    others: list[str]
     named: set[str]
 
 
-def read_manifest(data: Data, problems: Problems, usual_label: str | None = None) -> Manifest:
-    listed = list_data(data, problems)
-    known = catalogue(listed, data, problems)
-    if usual_label and not data.label and columns.match_column(known.rows[0], usual_label):
-        data = data.changed(label=usual_label)
+def read_manifest(data: Data, problems: Problems, task: Task | None = None) -> Manifest:
+    """What the data leaves unsaid of its label, merged classes and unit is taken from a `task`."""
+    listed, known = _read_catalogue(data, problems)
+    if task and task.label and not data.label and columns.match_column(known.rows[0], task.label):
+        data = data.changed(label=task.label)
     label = choose_label(known, data, problems)
+    if disputed := known.disputed.get(folded(label).removeprefix("clinical ")):
+        raise InputError(
+            with_names(f"These ids have rows that disagree in {label!r}. Mend:", disputed)
+        )
     rows = _keep_where(known.rows, data, problems)
     split, marked = _test_split(known, rows, label, data)
     rows = labelled(rows, label, problems)
@@ -53,12 +61,20 @@ def read_manifest(data: Data, problems: Problems, usual_label: str | None = None
             f"No image in {data.path} has a value for {label!r}. Put the images in one folder for "
             "each class, or list them in a labels.csv with the columns image and label."
         )
+    # After --where, which names the labels as they are written.
+    usual_merges = {}
+    if task and (not data.label or columns.match_column([data.label], task.label or "")):
+        usual_merges = task.merge
+    rows = merge_classes(known, rows, label, data, usual_merges)
     grouping = choose_grouping(known, rows, label, data)
+    unit = _unit_column(rows, data, task, grouping)
+    if unit and grouping.column is None:
+        grouping = Grouping(unit, grouping.ties)
     fold = _fold_column(known, rows, data)
     magnification = _usual_column(known, columns.MAGNIFICATION, "magnification")
-    roles = (label, grouping.column, *grouping.ties, fold, split, magnification)
+    roles = (label, grouping.column, *grouping.ties, unit, fold, split, magnification)
     used = [column for column in roles if column]
-    rows = _distinct(_unambiguous(rows, listed, problems), used, problems)
+    rows = distinct(unambiguous(rows, listed, problems), used, problems)
     if data.group is None and rows:
         _check_unused_columns(known, rows, used, label, grouping, problems)
     named = {row["image"] for row in rows} - listed.tiles.keys()
@@ -67,10 +83,13 @@ def read_manifest(data: Data, problems: Problems, usual_label: str | None = None
         rows=rows,
         label=label,
         grouping=grouping,
+        unit=unit,
         fold=fold,
         folds_from_folders=fold == known.derived.get("fold") and not data.fold_column,
         magnification=magnification,
         marked=marked,
+        merges=data.merge or usual_merges,
+        others=[column for column in known.stated if column not in used or column == magnification],
         named=set() if listed.from_folders else named,
     )
 
@@ -78,7 +97,7 @@ def read_manifest(data: Data, problems: Problems, usual_label: str | None = None
 def column_values(data: Data, name: str) -> list[str]:
     """The distinct values of one column, for running each in turn."""
     problems = Problems()
-    rows = catalogue(list_data(data, problems), data, problems).rows
+    rows = _read_catalogue(data, problems)[1].rows
     column = columns.require_column(rows[0], name, option="--each")
     values = columns.keys_in(_keep_where(rows, data, problems), column)
     values = sorted({value for value in values if not columns.means_missing(value)})
@@ -87,28 +106,25 @@ def column_values(data: Data, name: str) -> list[str]:
     return values
 
 
-def list_images(path: Path, *, image_column: str | None = None) -> tuple[Path, list[str]]:
-    """A root and the images below it, labelled or not: one file, a folder, or a table's.
+def _read_catalogue(data: Data, problems: Problems) -> tuple[Listing, Catalogue]:
+    listed = list_data(data, problems)
+    known = catalogue(listed, data, problems)
+    keep_each_folds_own_images(known, problems)
+    join_sheets(known, data, problems)
+    return listed, known
 
-    The account is logged. `walking.file_named(root, name)` is each image's file.
-    """
-    require_path(path)
-    if image_column and (path.is_dir() or is_image_name(path.name)):
-        raise InputError(f"--image-column needs a table, and {path} is not one. Drop it.")
-    problems = Problems()
-    if path.is_dir():
-        files = survey(path)
-        root, names = path, tissue_in(files, problems)
-        files.account_for_the_rest(problems, tolerate=True)
-    elif is_image_name(path.name):
-        return path.parent, [as_text(path.name)]
-    else:
-        listed = list_table(Data(path=path, image_column=image_column), problems)
-        rows = _distinct(_unambiguous(listed.rows, listed, problems), [], problems)
-        root, names = listed.root, [row["image"] for row in rows]
-    logger.info(problems.account.text(used=len(names)))
-    problems.report()
-    return root, names
+
+def _unit_column(rows: list[Row], data: Data, task: Task | None, grouping: Grouping) -> str | None:
+    name = data.unit or (task.unit if task else None)
+    if name is None or name.lower() == "image":
+        return None
+    if column := columns.find_meant(rows[0], name):
+        return column
+    # A table may well call its patients 'group', or by a name that --group gave.
+    may_be_patients = grouping.column and not columns.is_named(grouping.column, columns.SLIDE)
+    if may_be_patients and columns.is_named(name, (*columns.PATIENT, "case")):
+        return grouping.column
+    return columns.require_column(rows[0], name, option="--unit")
 
 
 def _keep_where(rows: list[Row], data: Data, problems: Problems) -> list[Row]:
@@ -153,7 +169,7 @@ def _fold_column(known: Catalogue, rows: list[Row], data: Data) -> str | None:
     return None if only_a_split or one_folder else column
 
 
-def _unambiguous(rows: list[Row], listed: Listing, problems: Problems) -> list[Row]:
+def unambiguous(rows: list[Row], listed: Listing, problems: Problems) -> list[Row]:
     unclear = [row["image"] for row in rows if row["image"] in listed.ambiguous]
     if unclear:
         problems.error(
@@ -164,18 +180,18 @@ def _unambiguous(rows: list[Row], listed: Listing, problems: Problems) -> list[R
     return [row for row in rows if row["image"] not in listed.ambiguous]
 
 
-def _distinct(rows: list[Row], used: list[str], problems: Problems) -> list[Row]:
+def distinct(rows: list[Row], used: list[str], problems: Problems) -> list[Row]:
     """Sorted, so that a table's order changes nothing."""
-    distinct: dict[tuple[str, ...], Row] = {}
+    first: dict[tuple[str, ...], Row] = {}
     repeated = []
     keys = zip(
         [row["image"] for row in rows], *(columns.keys_in(rows, c) for c in used), strict=True
     )
     for key, row in zip(keys, rows, strict=True):
-        if distinct.setdefault(key, row) is not row:
+        if first.setdefault(key, row) is not row:
             repeated.append(row["image"])
     problems.leave_out("row", "that an earlier row repeats", repeated, warn=True)
-    return sorted(distinct.values(), key=lambda row: row["image"])
+    return sorted(first.values(), key=lambda row: row["image"])
 
 
 def _check_unused_columns(

@@ -1,5 +1,6 @@
 """Adding what each image's path says to its row."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -19,12 +20,16 @@ class Catalogue:
 
     `stated` are the columns of the table and the pattern. `derived` gives the column for each
     thing that the paths say, such as 'patient'. `from_names` are those that file names gave.
+    `disputed` names, by folded column, the patients whose rows in a clinical sheet disagree,
+    and `sheet_values` holds all that such a column has, for patients without images too.
     """
 
     rows: list[Row]
     stated: list[str]
     derived: dict[str, str] = field(default_factory=dict)
     from_names: set[str] = field(default_factory=set)
+    disputed: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    sheet_values: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
 def catalogue(listing: Listing, data: Data, problems: Problems) -> Catalogue:
@@ -45,7 +50,7 @@ def catalogue(listing: Listing, data: Data, problems: Problems) -> Catalogue:
             folders.setdefault("slide", tile_folder)
     named_roles = {role for ids in from_names for role in ids}
     if not data.pattern:
-        guesses = _guesses(places, required=listing.from_folders)
+        guesses = _guesses(places, required=listing.from_folders and not data.clinical)
         patients = {guess.get("patient") for guess in guesses}
         outranked = "patient" in named_roles or (stated_group and len(patients) <= columns.HANDFUL)
         for folders, guess in zip(from_folders, guesses, strict=True):
@@ -66,9 +71,7 @@ def catalogue(listing: Listing, data: Data, problems: Problems) -> Catalogue:
         row | {derived[role]: value for role, value in fact.items()}
         for row, fact in zip(rows, facts, strict=True)
     ]
-    result = Catalogue(rows, stated, derived, {derived[r] for r in named_roles - folder_roles})
-    _keep_each_folds_own_images(result, problems)
-    return result
+    return Catalogue(rows, stated, derived, {derived[r] for r in named_roles - folder_roles})
 
 
 def _own_paths(names: list[str]) -> list[str]:
@@ -126,7 +129,7 @@ def _apply_pattern(rows: list[Row], pattern: str, problems: Problems) -> list[Ro
     return matched
 
 
-def _keep_each_folds_own_images(result: Catalogue, problems: Problems) -> None:
+def keep_each_folds_own_images(result: Catalogue, problems: Problems) -> None:
     """In fold_1/train and fold_1/test, and so on, each image is in every fold's folder."""
     fold, split = result.derived.get("fold"), result.derived.get("split")
     if fold is None or split is None:

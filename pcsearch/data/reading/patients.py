@@ -11,6 +11,7 @@ from pcsearch.data.reading.names import SOURCE_IMAGE
 from pcsearch.data.reading.paths import Catalogue
 from pcsearch.data.source import Data, folded
 
+TIE = "shares a fold by "  # the start of a heading in a table of our own
 _LEVELS = ("patient", "subject", "case", "slide")
 _REPEATED_SHARE = 0.05
 _CONTAINED_SHARE = 0.9
@@ -33,9 +34,10 @@ class Grouping:
 
 def choose_grouping(known: Catalogue, rows: list[Row], label: str, data: Data) -> Grouping:
     if data.group is not None:
+        ties = [column for column in known.stated if column.startswith(TIE)]
         if data.group.lower() == "none":
-            return Grouping(None, [])
-        return Grouping(columns.require_column(rows[0], data.group, option="--group"), [])
+            return Grouping(None, ties)
+        return Grouping(columns.require_column(rows[0], data.group, option="--group"), ties)
     header = [column for column in known.stated if column != label]
     stated = columns.find_column(header, columns.GROUP)
     sources = (columns.find_column(header, columns.SOURCE), known.derived.get(SOURCE_IMAGE))
@@ -53,6 +55,10 @@ def choose_grouping(known: Catalogue, rows: list[Row], label: str, data: Data) -
         else:
             best = column
             break
+    if stated and best and best == known.derived.get("slide"):
+        is_a_case = columns.is_named(stated, ("case", "accession"))
+        if is_a_case and len(_ids(rows, best)) <= columns.HANDFUL < len(_ids(rows, stated)):
+            return Grouping(stated, ties)  # each case has its own slide 1
     if stated and best:
         broader = all(row[best] for row in rows) and len(_ids(rows, best)) < len(_ids(rows, stated))
         return Grouping(best, [*ties, stated]) if broader else Grouping(stated, [*ties, best])

@@ -14,13 +14,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from pcsearch.data.duplicates import SIGNATURE_VERSION, describe, find_copies
+from pcsearch.data.looks import look_of
 from pcsearch.data.reading.pixels import UnreadableImageError, decode, format_of, resize, unopenable
 from pcsearch.files import cache_folder, replacing
 
 STANDARD_SIZE = 224
 MAX_COLOURS = 256
-_DECODER_VERSION = 3
-_FACTS = ("digest", "size", "format", "colours", "blank", "signature")
+_DECODER_VERSION = 4
+_FACTS = ("digest", "size", "format", "colours", "blank", "signature", "look")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class ImageFile:
     colours: int  # distinct ones, up to MAX_COLOURS; a label mask has a handful
     blank: bool
     signature: np.ndarray
+    look: np.ndarray
 
     def pixels(self, size: int) -> np.ndarray:
         stored = _recall(_entry(self.path), "pixels") if size == STANDARD_SIZE else None
@@ -76,6 +78,7 @@ def _scan_one(path: Path) -> ImageFile | UnreadableImageError:
         colours=facts["colours"].item(),
         blank=facts["blank"].item(),
         signature=facts["signature"],
+        look=facts["look"],
     )
 
 
@@ -90,6 +93,7 @@ def _examine(path: Path, entry: Path) -> dict[str, np.ndarray]:
         "colours": np.array([_count_colours(decoded)]),
         "blank": np.array([cv2.meanStdDev(pixels)[1].max() < 1]),
         "signature": describe(pixels),
+        "look": look_of(pixels),
     }
     # A small file decodes as fast as its copy would load.
     dear = size[0] * size[1] > 16 * STANDARD_SIZE**2

@@ -45,22 +45,21 @@ def open_table(
     if path.suffix.lower() not in (*TABLE_SUFFIXES, ".txt"):
         raise InputError(
             f"{path} is not a table. Give a folder of images, or a .csv, .tsv or .xlsx file that "
-            "lists them. Whole slides must be cut into fields of view first."
+            "lists them. Whole slides must be cut with `pcsearch tile` first."
         )
-    if path.stat().st_size > grids.MAX_TABLE_BYTES:
-        raise InputError(f"{path} is over the 50 MB limit for a table. Drop unneeded columns.")
+    require_small_table(path)
 
     def names_image(cell: str) -> bool:
         return bool(cell and (is_image_name(cell) or index.files(cell) or index.tiles(cell)))
 
     def table_of(lines: list[Line]) -> Table:
-        top = _find_header(lines, names_image)
+        top = find_header(lines, names_image)
         if top is None:
             raise InputError(
                 f"{path} has no header row with a column of images. Name the columns in a row "
                 "above the data, and call the one with the file names 'image'."
             )
-        rows, numbers = _rows(path, lines, top)
+        rows, numbers = rows_below(path, lines, top)
         if image_column:
             column = columns.require_column(rows[0], image_column, option="--image-column")
         else:
@@ -70,6 +69,16 @@ def open_table(
 
     if path.suffix.lower() == ".xlsx":
         return _one_sheet(path, table_of, index, label)
+    return table_of(_text_lines(path, names_image))
+
+
+def require_small_table(path: Path) -> None:
+    if path.stat().st_size > grids.MAX_TABLE_BYTES:
+        raise InputError(f"{path} is over the 50 MB limit for a table. Drop unneeded columns.")
+
+
+def _text_lines(path: Path, names_image: Callable[[str], bool]) -> list[Line]:
+    """Split at the separator that gives the widest header."""
     text = grids.read_text(path)
 
     def header_width(separator: str) -> int:
@@ -81,12 +90,12 @@ def open_table(
             )
         if all(len(line.cells) == 1 for line in head):
             return 0
-        top = _find_header(head, names_image)
+        top = find_header(head, names_image)
         return 0 if top is None else len(head[top].cells)
 
     separator = max(grids.SEPARATORS, key=header_width)
     lines = grids.split_lines(path, text, separator, names_image)
-    return table_of(list(islice(lines, MAX_IMAGES + _HEADER_SEARCH_ROWS + 1)))
+    return list(islice(lines, MAX_IMAGES + _HEADER_SEARCH_ROWS + 1))
 
 
 def _one_sheet(
@@ -119,7 +128,7 @@ def _one_sheet(
     return replace(tables[best[0]], other_sheets=others)
 
 
-def _find_header(lines: Sequence[Line], names_image: Callable[[str], bool]) -> int | None:
+def find_header(lines: Sequence[Line], names_image: Callable[[str], bool]) -> int | None:
     """The line with the most usual column names, or else the one above the first image."""
     head = [[cell for cell in line.cells if cell] for line in lines[:_HEADER_SEARCH_ROWS]]
     # A title has one cell, where the rows below it have more.
@@ -143,7 +152,7 @@ def _find_header(lines: Sequence[Line], names_image: Callable[[str], bool]) -> i
     return None
 
 
-def _rows(path: Path, lines: Sequence[Line], top: int) -> tuple[list[Row], list[int]]:
+def rows_below(path: Path, lines: Sequence[Line], top: int) -> tuple[list[Row], list[int]]:
     header = lines[top].cells
     counts = Counter(folded(name) for name in header if name)
     if twice := [name for name, count in counts.items() if count > 1]:

@@ -13,6 +13,8 @@ from pcsearch.errors import InputError
 MAX_IMAGES = 100_000
 MAX_FILES = 500_000
 
+HEAT_ENDING = ".heat.png"
+_DRAWN_ENDINGS = (HEAT_ENDING, ".overview.jpg", ".kept.jpg")
 _LITTER = ("__macosx", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin", "icon\r")
 _DOCUMENT_SUFFIXES = (
     *(".csv", ".tsv", ".xlsx", ".xls", ".ods", ".txt", ".md", ".rst", ".pdf", ".doc", ".docx"),
@@ -61,7 +63,7 @@ class Survey:
         unread = [name for name in self.documents if name not in problems.account.tables]
         problems.leave_out("file", "of text, tables or settings", unread)
         problems.leave_out("file", "that the system hides or leaves behind", self.hidden)
-        problems.leave_out("file", "that `pcsearch explain` drew", self.heat_maps)
+        problems.leave_out("file", "that pcsearch drew", self.heat_maps)
         problems.leave_out("folder", "with nothing inside", self.empty_folders, warn=True)
         with_images = {"", *(name.rpartition("/")[0] for name in self.images)}
         strays = [name for name in self.unknown if name.rpartition("/")[0] in with_images]
@@ -113,7 +115,8 @@ def survey(root: Path) -> Survey:
             else:
                 result.unknown.append(prefix + name)
         result.complete = result.count <= MAX_FILES
-    result.heat_maps = _heat_maps(result)
+    drawn = [name for name in result.images if name.endswith(_DRAWN_ENDINGS)]
+    result.heat_maps = drawn + _heat_maps(result)
     result.images = list(set(result.images) - set(result.heat_maps))
     for names in vars(result).values():
         if isinstance(names, list):
@@ -145,7 +148,7 @@ def _is_litter(name: str) -> bool:
 
 
 def _heat_maps(files: Survey) -> list[str]:
-    """`explain` adds '.png' to each image's name, and lists the images in a predictions.csv."""
+    """Those of version 0.1.0, such as a.jpg.png, which must not be trained on wherever they lie."""
     maps_of = defaultdict(list)
     for name in files.images:
         original = name.removesuffix(".png").removesuffix(".synthetic")

@@ -19,6 +19,8 @@ STAGES = 4
 Cut = Annotated[int, Field(ge=1, le=STAGES)]
 Pooling = Literal["average", "moments", "late", "pyramid", "token", "published"]
 TilePooling = Literal["mean", "attention"]
+BagPooling = Literal["mean", "top-k", "attention"]
+TopShare = Annotated[float, Field(ge=0.005, le=1)]
 LogisticC = Annotated[float, Field(gt=0)]
 Arguments = dict[str, bool | int | float | str | tuple[int, ...] | None]
 
@@ -59,7 +61,8 @@ class Backbone(Network):
     """A timm model up to stage `cut`, then an M or T stage on `top` or else its pooled features.
 
     With `logistic_c` the head is a logistic regression with that inverse penalty, and with `ridge`
-    a ridge regression. Neither needs a `training` section.
+    a ridge regression. Neither needs a `training` section. `tile_pooling` joins a sample's tiles or
+    images, of which top-k takes the `top_share`.
     """
 
     kind: Literal["backbone"] = "backbone"
@@ -67,7 +70,8 @@ class Backbone(Network):
     cut: Cut = STAGES
     top: Stage | None = None
     pooling: Pooling = "average"
-    tile_pooling: TilePooling = "mean"
+    tile_pooling: BagPooling = "mean"
+    top_share: TopShare = 0.1
     dropout: Dropout = 0.0
     logistic_c: LogisticC | None = None
     ridge: RidgeSolver | None = None
@@ -78,8 +82,12 @@ class Backbone(Network):
             raise ValueError("`top` cannot be a D stage, and takes `pooling: average`")
         if self.logistic_c and self.ridge:
             raise ValueError("a head has either `logistic_c` or `ridge`")
-        if self.solver and (self.top or self.tile_pooling == "attention"):
-            raise ValueError("a linear head trains nothing else: drop `top` and attention")
+        if self.solver and self.top:
+            raise ValueError("a linear head trains nothing else: drop `top`")
+        if self.tile_pooling == "top-k" and not self.ridge:
+            raise ValueError("`tile_pooling: top-k` needs a `ridge` head")
+        if self.tile_pooling == "attention" and self.logistic_c:
+            raise ValueError("attention needs a `ridge` head, or one that trains in epochs")
         return self
 
     def layers(self, preprocessing: Preprocessing, classes: int) -> list[Layer]:
@@ -115,6 +123,13 @@ class Backbone(Network):
         if self.model.name.startswith(HUB_PREFIX) or self.model.layout == "transformers":
             source = str(self.model)
         sentences = [f"Its backbone was {source}, up to stage {self.cut}."]
+        if self.tile_pooling == "top-k":
+            sentences.append(
+                f"For each class, the best {self.top_share:.0%} of a sample's tiles were pooled, "
+                "by a linear scorer that was fitted as in MI-SVM (Andrews et al. 2002)."
+            )
+        if self.tile_pooling == "attention":
+            sentences.append("A sample's tiles were pooled by gated attention (Ilse et al. 2018).")
         if self.logistic_c:
             sentences.append(
                 f"A logistic regression (C = {self.logistic_c:.2g}) read its frozen features."
@@ -132,6 +147,8 @@ class Backbone(Network):
         name += f"+{self.top or self.pooling}"
         if self.tile_pooling == "attention":
             name += "+attention"
+        if self.tile_pooling == "top-k":
+            name += f"+top-{100 * self.top_share:g}%"
         if self.logistic_c:
             name += "+logistic"
         if self.ridge:

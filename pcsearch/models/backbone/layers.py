@@ -11,7 +11,14 @@ from pcsearch.models.backbone.splitting import EMBEDDING, Piece, Plan, StagePlan
 from pcsearch.models.blocks import new_stage
 from pcsearch.models.encoders import listed_encoder
 from pcsearch.models.heads import Logits, TokenMarker, dense_head, standardising_head
-from pcsearch.models.pooling import GLOBAL_POOL, AttentionPool, MeanPool, Summary
+from pcsearch.models.pooling import (
+    GLOBAL_POOL,
+    AttentionPool,
+    GatedPool,
+    MeanPool,
+    Summary,
+    TopPool,
+)
 
 HEAD_WIDTH = 256
 _USUAL_EPS = 1e-6
@@ -42,10 +49,18 @@ def backbone_layers(network: Backbone, *, size: int, classes: int) -> list[Layer
         pools_bag=True,
         cost=Cost(0, (width,), 0),
     )
-    if network.tile_pooling == "attention":
-        pool = replace(pool, make=AttentionPool, weightless=False, cost=None)
-    layers = [*body, pool]
-    if network.pooling == "published" and plan.prefix_tokens and plan.final_norm_eps:
+    if network.tile_pooling == "top-k":
+        cost = Cost(2 * width * classes, (classes,), (width + 1) * classes)
+        arguments = (start, stop, classes, network.top_share)
+        pool = replace(pool, make=TopPool, arguments=arguments, weightless=False, cost=cost)
+        width = classes
+    elif network.tile_pooling == "attention":
+        make = GatedPool if network.solver else AttentionPool
+        pool = replace(pool, make=make, weightless=False, cost=None)
+    # A solved pooling has the standardising folded into its weights, which bfloat16 would spoil.
+    layers = [*body, replace(pool, exact=bool(network.solver) and not pool.weightless)]
+    is_published = network.pooling == "published" and network.tile_pooling != "top-k"
+    if is_published and plan.prefix_tokens and plan.final_norm_eps:
         layers.append(_final_scale(network, size, width))
     if network.solver:
         cost = Cost(2 * width * classes, (classes,), (width + 1) * classes)

@@ -17,10 +17,12 @@ from pcsearch.models.backbone.config import (
     STAGES,
     Arguments,
     Backbone,
+    BagPooling,
     Cut,
     LogisticC,
     Pooling,
     TilePooling,
+    TopShare,
 )
 from pcsearch.models.hub import is_folder
 
@@ -46,6 +48,8 @@ class BackboneChoices(Value):
     size: Choices[ImageSize | Literal["own"]] = Field(default=["own"])
     tiles: Choices[Tiles] = Field(default=[1])
     tile_pooling: Choices[TilePooling] = Field(default=["mean"])
+    bag_pooling: Choices[BagPooling] = Field(default=["mean"])
+    top_share: Choices[TopShare] = Field(default=[0.1])
     clahe: Choices[bool] = Field(default=[False])
     augmentation: Choices[AugmentationName] = Field(default=["none"])
 
@@ -69,6 +73,8 @@ class BackboneSpace(FamilySpace):
             "size": choices.size,
             "tiles": choices.tiles,
             "tile_pooling": choices.tile_pooling,
+            "bag_pooling": choices.bag_pooling,
+            "top_share": choices.top_share,
             "backbone_clahe": choices.clahe,
             "backbone_augmentation": choices.augmentation,
         }
@@ -93,6 +99,9 @@ class BackboneSpace(FamilySpace):
             parts["logistic_c"] = value("logistic_c")
         elif head == "ridge":
             parts["ridge"] = RidgeSolver(penalty=value("ridge_penalty"))
+            parts["tile_pooling"] = value("bag_pooling")
+            if parts["tile_pooling"] == "top-k":
+                parts["top_share"] = value("top_share")
         else:
             parts["dropout"] = value("dropout")
         network = Backbone(**parts)

@@ -5,7 +5,7 @@ import pytest
 from openpyxl.styles import PatternFill
 
 from pcsearch import Data, InputError, check
-from pcsearch.data.reading.manifest import list_images
+from pcsearch.data.reading.unlabelled import list_images
 from tests.data.layouts import left_out, read, write
 from tests.helpers import save, tissue, write_images
 
@@ -166,7 +166,7 @@ def test_two_columns_of_images_need_a_choice():
     with pytest.raises(InputError, match="--image-column"):
         read()
     assert read(image_column="IHC").names[0] == "ihc/0.png"
-    assert list_images(Path("data/labels.csv"), image_column="he")[1][0] == "he/0.png"
+    assert list_images(Data(path="data/labels.csv", image_column="he")).names[0] == "he/0.png"
 
 
 def test_a_table_that_contradicts_the_class_folders_needs_a_choice():

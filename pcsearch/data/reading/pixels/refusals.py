@@ -3,7 +3,7 @@
 from pcsearch.errors import InputError
 
 MAX_PIXELS = 50_000_000
-TILE_ADVICE = "cut it into fields of view first, for example with QuPath's tile export"
+TILE_ADVICE = "cut it into fields of view first, with `pcsearch tile`"
 EXPORT_ADVICE = "export it as an RGB TIFF or PNG"
 SPLIT_ADVICE = "save each field of view as an RGB file of its own"
 

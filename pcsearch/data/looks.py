@@ -1,0 +1,48 @@
+"""What an image looks like at a glance: how much tissue it shows, how sharply, in what colours."""
+
+import cv2
+import numpy as np
+
+# The places in a look.
+TISSUE, SHARPNESS, COLOUR = 0, 1, slice(2, 8)
+_STAINED_CHROMA = 20
+_VISIBLE_DETAIL = 4  # grey levels
+
+
+def look_of(pixels: np.ndarray) -> np.ndarray:
+    """For 224×224×3 pixels: the share of tissue, the sharpness, and the tissue's colours.
+
+    Sharpness is fine detail over coarse detail, and so does not depend on the stain's strength.
+    The colours are the mean and the deviation of red, green and blue.
+    """
+    fine = _smoothed_grey(pixels)
+    middle = cv2.GaussianBlur(fine, (0, 0), 2)
+    coarse = cv2.GaussianBlur(middle, (0, 0), 4)
+    detail = cv2.absdiff(fine, middle)
+    sharpness = detail.mean() / (cv2.absdiff(middle, coarse).mean() + 0.05)
+    tissue = _tissue(pixels, detail)
+    colours = cv2.meanStdDev(pixels, mask=tissue.view(np.uint8) if tissue.any() else None)
+    return np.array([tissue.mean(), sharpness, *np.ravel(colours)], np.float32)
+
+
+def tissue_mask(pixels: np.ndarray) -> np.ndarray:
+    """For pixels of about 224×224."""
+    fine = _smoothed_grey(pixels)
+    return _tissue(pixels, cv2.absdiff(fine, cv2.GaussianBlur(fine, (0, 0), 2)))
+
+
+def chroma(pixels: np.ndarray) -> np.ndarray:
+    """How far each pixel is from grey. Glass is grey under any lamp that is set up well."""
+    red, green, blue = cv2.split(pixels)
+    return cv2.max(cv2.max(red, green), blue) - cv2.min(cv2.min(red, green), blue)
+
+
+def _tissue(pixels: np.ndarray, detail: np.ndarray) -> np.ndarray:
+    """Detail counts too, for images without colour."""
+    return (chroma(pixels) > _STAINED_CHROMA) | (detail > _VISIBLE_DETAIL)
+
+
+def _smoothed_grey(pixels: np.ndarray) -> np.ndarray:
+    """Or a camera's noise would pass for detail."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return cv2.GaussianBlur(grey, (0, 0), 1)

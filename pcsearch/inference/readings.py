@@ -1,0 +1,106 @@
+"""Passing image files through a predictor, a batch at a time."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+import torch
+
+from pcsearch.data.looks import look_of
+from pcsearch.data.problems import Problems
+from pcsearch.data.reading.pixels import UnreadableImageError, decode, resize
+from pcsearch.data.reading.scanning import STANDARD_SIZE
+from pcsearch.data.reading.unlabelled import ImageList
+from pcsearch.features.devices import Runtime
+from pcsearch.inference.flags import Familiar, described
+from pcsearch.inference.predictor import Encoded, Predictor, Prepared
+
+_READ_AT_ONCE = 128  # images of the standard size
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Of the images that could be read, which had these `positions` among those that were given.
+
+    `tiles` are kept only on request, for pooling several images.
+    """
+
+    images: ImageList
+    positions: list[int]
+    probabilities: np.ndarray
+    flags: list[str]
+    widths: list[int]
+    tiles: Encoded | None
+
+
+@dataclass(frozen=True)
+class _Decoded:
+    position: int
+    prepared: Prepared
+    look: np.ndarray
+    width: int
+
+
+def read_images(
+    predictor: Predictor,
+    runtime: Runtime,
+    images: ImageList,
+    familiar: Familiar,
+    *,
+    skip_unreadable: bool,
+    keep_tiles: bool,
+) -> Readings:
+    faults: dict[int, str] = {}
+    positions, widths, probabilities, flags, tiles = [], [], [], [], []
+    for batch in _batches(predictor, runtime, images, faults):
+        if faults and not skip_unreadable:
+            continue  # the rest is only read, to name every bad file at once
+        pixels = predictor.batch([image.prepared for image in batch], runtime)
+        encoded = predictor.encode(pixels, runtime)
+        probabilities.append(predictor.of_images(encoded, runtime))
+        looks = np.stack([image.look for image in batch])
+        flags += familiar.flags(looks, described(encoded.first.as_batch()))
+        positions += [image.position for image in batch]
+        widths += [image.width for image in batch]
+        if keep_tiles:
+            tiles.append(encoded)
+    problems = Problems()
+    listed = [faults[at] for at in sorted(faults)]
+    problems.unreadable(listed, skip=skip_unreadable and bool(positions))
+    problems.report()
+    return Readings(
+        images.only(positions),
+        positions,
+        torch.cat(probabilities).cpu().numpy(),
+        flags,
+        widths,
+        Encoded.joined(tiles) if keep_tiles else None,
+    )
+
+
+def _batches(
+    predictor: Predictor, runtime: Runtime, images: ImageList, faults: dict[int, str]
+) -> Iterator[list[_Decoded]]:
+    """A file that cannot be read goes into `faults`, by its position."""
+    smallest = min(one.side for one in predictor.inputs)
+
+    def read(position: int) -> _Decoded | None:
+        decoded = cache(lambda side: decode(images.file(position), at_least=side))
+        try:
+            prepared = predictor.prepare(lambda side: resize(decoded(side)[0], side))
+            pixels, (width, _) = decoded(max(smallest, STANDARD_SIZE))
+        except UnreadableImageError as error:
+            faults[position] = f"{images.rows[position]['image']}: {error}"
+            return None
+        return _Decoded(position, prepared, look_of(resize(pixels, STANDARD_SIZE)), width)
+
+    area = max(one.side / STANDARD_SIZE for one in predictor.inputs) ** 2
+    batch_size = max(2, round(runtime.frozen_batch / area))
+    at_once, count = max(2, round(_READ_AT_ONCE / area)), len(images.rows)
+    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
+        for start in range(0, count, at_once):
+            some = list(filter(None, pool.map(read, range(start, min(start + at_once, count)))))
+            yield from (some[at : at + batch_size] for at in range(0, len(some), batch_size))
