@@ -43,9 +43,10 @@ def made_bags(tiles: Dataset, slides: np.ndarray, each: int, rng: np.random.Gene
         for number in range(each):
             count = rng.integers(1, BAG_SIZE // 5 + 1) if number % 2 else 0
             chances = rng.dirichlet(np.ones(len(tiles.classes)))[tiles.labels[others]] + 1e-3
+            chances /= chances.sum()
             rows = [
                 *rng.choice(tumour, count, replace=len(tumour) < count),
-                *rng.choice(others, BAG_SIZE - count, replace=False, p=chances / chances.sum()),
+                *rng.choice(others, BAG_SIZE - count, replace=len(others) < BAG_SIZE, p=chances),
             ]
             bags.append(tuple(tiles.images[row] for row in rows))
             labels.append(number % 2)
@@ -55,11 +56,7 @@ def made_bags(tiles: Dataset, slides: np.ndarray, each: int, rng: np.random.Gene
 
 def predicted(candidate, training: Samples, bags: list) -> np.ndarray:
     """The probability of tumour in each of these bags."""
-    count, unknown = len(training.bags), np.zeros(len(bags), int)
-    labels, groups = np.r_[training.labels, unknown], np.r_[training.groups, unknown]
-    both = Samples(training.bags + bags, labels, groups, training.classes, training.positive)
-    fitted = fit_once(Extractor.start(), candidate, both, np.arange(count))
-    return fitted.probabilities(count + np.arange(len(bags)))[:, 1]
+    return fit_once(Extractor.start(), candidate, training).probabilities_of(bags)[:, 1]
 
 
 def one_draw(tiles: Dataset, draw: int, scratch: Path, trials: int, per_image) -> dict:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from pcsearch.inference.explaining import explain as explain
     from pcsearch.inference.model import load_model as load_model
     from pcsearch.inference.onnx import export_onnx as export_onnx
+    from pcsearch.reporting.audit import audit as audit
     from pcsearch.reporting.estimate import estimate as estimate
+    from pcsearch.reporting.evaluation_page import evaluation_report as evaluation_report
     from pcsearch.reporting.export import export as export
     from pcsearch.reporting.out_of_fold import export_predictions as export_predictions
     from pcsearch.reporting.report import report as report
@@ -42,11 +44,13 @@ _HOMES = {
     "Classifier": "training.classifier",
     "Data": "data.source",
     "InputError": "errors",
+    "audit": "reporting.audit",
     "baseline": "search.baselines",
     "build_network": "training.jobs",
     "check": "data.checking",
     "cross_validate": "training.jobs",
     "estimate": "reporting.estimate",
+    "evaluation_report": "reporting.evaluation_page",
     "explain": "inference.explaining",
     "export": "reporting.export",
     "export_onnx": "inference.onnx",

@@ -137,7 +137,8 @@ def write_csv(
     path: Path, rows: Iterable[Sequence[object]], *, delimiter: str = ",", as_written: bool = False
 ) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(csv_bytes(csv_text(rows, delimiter=delimiter, as_written=as_written)))
+        text = csv_text(rows, delimiter=delimiter, as_written=as_written)
+        scratch.write_bytes(_encoded(marked_as_utf_8(text)))
 
 
 def csv_text(
@@ -150,9 +151,9 @@ def csv_text(
     return text.getvalue()
 
 
-def csv_bytes(text: str) -> bytes:
-    """Excel reads accents rightly only after a byte order mark, which plain ASCII does without."""
-    return _encoded(text if text.isascii() else f"\ufeff{text}")
+def marked_as_utf_8(text: str) -> str:
+    """Excel reads a CSV's accents rightly only after this mark, which plain ASCII does without."""
+    return text if text.isascii() else f"\ufeff{text}"
 
 
 def _write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:

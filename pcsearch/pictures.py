@@ -1,5 +1,7 @@
 """Pictures that stand alone: panels side by side, under a caption and over a legend."""
 
+import base64
+import io
 import textwrap
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -28,6 +30,11 @@ def heat_colours(values: np.ndarray) -> np.ndarray:
     """RGB for a map of values from 0 to 1: blue, through green and yellow, to red."""
     levels = np.rint(255 * (0.08 + 0.84 * values.clip(0, 1))).astype(np.uint8)
     return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+
+
+def jpeg_in_base_64(pixels: np.ndarray) -> str:
+    Image.fromarray(pixels).save(stream := io.BytesIO(), "JPEG", quality=88)
+    return base64.b64encode(stream.getvalue()).decode()
 
 
 def captioned(

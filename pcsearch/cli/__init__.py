@@ -4,46 +4,49 @@ import gc
 import io
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
-from pcsearch.cli import configs, data, models, options, search, studies, upkeep
+from pcsearch.cli import configs, data, models, search, studies, upkeep
 from pcsearch.cli.output import MessageHandler, say
+from pcsearch.cli.parsing import Command, Commands
 from pcsearch.errors import InputError
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "From labelled images to answers": [search.run, configs.train, models.predict],
+    "Prepare the images": [data.check, data.tile],
+    "Read the results": [
+        studies.show,
+        studies.report,
+        studies.audit,
+        studies.studies,
+        studies.dashboard,
+    ],
+    "Test and use a model": [
+        models.evaluate,
+        studies.unlock,
+        models.explain,
+        models.app,
+        models.onnx,
+    ],
+    "Work with one network": [studies.export, configs.cv, configs.pretrain, configs.baselines],
+    "Set up a machine": [upkeep.doctor, upkeep.backbones, upkeep.fetch, upkeep.cache],
+}
+
 app = typer.Typer(
+    cls=Commands,
     help="Search for the best network for a small set of labelled histopathology images. "
     "A research tool, not a diagnostic device.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    data.tile,
-    data.check,
-    search.run,
-    studies.studies,
-    studies.show,
-    studies.dashboard,
-    studies.report,
-    studies.export,
-    studies.unlock,
-    configs.cv,
-    configs.train,
-    models.evaluate,
-    models.predict,
-    models.explain,
-    models.onnx,
-    configs.pretrain,
-    configs.baselines,
-    upkeep.backbones,
-    upkeep.doctor,
-    upkeep.fetch,
-    upkeep.cache,
-):
-    app.command(cls=options.Command)(command)
+for title, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(cls=Command, rich_help_panel=title)(command)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -65,7 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
 def program() -> None:
     """`main`, in a process of its own."""
     # Importing torch makes a million objects that live to the end. Searching them for garbage, on
-    # the way and again at exit, would take a third of a short command's time.
+    # the way and again at exit, would slow every short command.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         main()

@@ -9,6 +9,7 @@ import typer
 import pcsearch
 from pcsearch.cli import options
 from pcsearch.cli.output import print_all, print_json, say, suggest
+from pcsearch.data.problems import shortened
 from pcsearch.errors import listing
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def tile(
 
 def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
     from pcsearch.evaluation.metrics import metric_name
-    from pcsearch.reporting.tables import Grid
+    from pcsearch.reporting.grids import Grid
 
     def counted(counts: dict[str, int]) -> str:
         return listing(f"{name} ({count})" for name, count in counts.items()) or "not given"
@@ -101,7 +102,9 @@ def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
             for index, name in enumerate(dataset.classes)
         ]
         yield from ("", *Grid(["Class", *(f">Fold {f}" for f in folds)], rows).for_terminal(), "")
-    yield from (f"Error: {message}" for message in dataset.problems.errors)
-    yield from (f"Warning: {message}" for message in dataset.problems.warnings)
+    yield from (f"Error: {shortened(message)}" for message in dataset.problems.errors)
+    yield from (f"Warning: {shortened(message)}" for message in dataset.problems.warnings)
     if not summary["problems"]:
         yield "No problem found."
+    elif any(shortened(message) != message for message in summary["problems"]):
+        yield "--json gives the lists whole."

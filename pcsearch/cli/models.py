@@ -1,5 +1,7 @@
 """Commands that use a trained model."""
 
+import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -8,19 +10,49 @@ from typer import Option
 import pcsearch
 from pcsearch.cli import options
 from pcsearch.cli.output import note_unused_folds, print_scores, say
-from pcsearch.files import TABLE_ENDINGS, check_output
+from pcsearch.files import PAGE_ENDINGS, TABLE_ENDINGS, check_output
 
 
 @options.takes_data
 def evaluate(
     model: options.ModelFolder,
     data: "pcsearch.Data",
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="An .html page with tables and plots. [default: none]"),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Also score each of its values. Repeatable. [default: none]"),
+    ] = None,
+    ordinal: Annotated[
+        bool, Option("--ordinal", help="The classes are numbered grades: add quadratic kappa.")
+    ] = False,
+    order: Annotated[
+        str | None,
+        Option(
+            metavar="CLASSES",
+            help="As --ordinal, for named grades: the lowest first, with commas. [default: none]",
+        ),
+    ] = None,
     as_json: options.Json = False,
+    force: options.Force = False,
     device: options.Device = "auto",
 ) -> None:
     """Score a model on labelled images that it has not seen."""
     note_unused_folds(data, "evaluate")
-    print_scores(pcsearch.load_model(model, device=device).evaluate(data), as_json=as_json)
+    if output:
+        check_output(output, overwrite=force, endings=PAGE_ENDINGS)
+    loaded = pcsearch.load_model(model, device=device)
+    grades = order.split(",") if order else ordinal
+    if output:
+        scores = pcsearch.evaluation_report(
+            loaded, data, output, by=by or (), ordinal=grades, overwrite=force
+        )
+        say(f"Wrote {output}.")
+    else:
+        scores = loaded.evaluate(data, by=by or (), ordinal=grades)
+    print_scores(scores, as_json=as_json)
 
 
 def predict(
@@ -88,6 +120,27 @@ def explain(
         overwrite=force,
     )
     say(f"Wrote them to {output}, with predictions.csv: {predictions}")
+
+
+def app(
+    model: options.ModelFolder,
+    port: Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1.")] = 8090,
+    browser: Annotated[bool, Option(help="--no-browser only prints the address.")] = True,
+    device: options.Device = "auto",
+) -> None:
+    """Open a page on this machine, where a colleague can try the model on images."""
+    import webbrowser
+
+    from pcsearch.reporting.app import make_app
+    from pcsearch.reporting.serving import HOST, local_server
+
+    with local_server(make_app(pcsearch.load_model(model, device=device)), port) as server:
+        address = f"http://{HOST}:{server.server_port}/"
+        say(f"Open {address} (Ctrl-C stops it).")
+        # A browser that runs in the terminal, or waits to be closed, must not hold the server up.
+        if browser and sys.stdout.isatty():
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        server.serve_forever()
 
 
 def onnx(

@@ -1,14 +1,12 @@
 """Options that several commands share."""
 
 import inspect
-from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
-from typer.core import TyperCommand
 
 from pcsearch.data.conditions import Condition, as_where, parse_condition
 from pcsearch.errors import InputError
@@ -83,19 +81,6 @@ ClinicalId = Annotated[
     Option(metavar="COLUMN", help="The sheet's column of ids. [default: the one that matches]"),
 ]
 DATA_HELP = "Class folders, a table of images, or a folder with a labels.csv."
-
-
-class Command(TyperCommand):
-    """Refuses a repeated option that takes one value, of which Typer would keep only the last."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        in_order = self.make_parser(ctx).parse_args(args=list(args))[2]
-        for option, count in Counter(in_order).items():
-            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
-                raise InputError(
-                    f"{option.opts[0]} is given {count} times, and takes one value. Give it once."
-                )
-        return super().parse_args(ctx, args)
 
 
 def _data_options(

@@ -2,18 +2,15 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.output import print_all, say, suggest
+from pcsearch.cli.output import print_verdict, say
 from pcsearch.errors import InputError
 from pcsearch.interrupts import stopping_at_once
-
-if TYPE_CHECKING:
-    from pcsearch.study.storage import Study
 
 
 @options.takes_data
@@ -128,7 +125,8 @@ def run(
                 weights=weights,
                 on_progress=on_progress,
             )
-        _print_results(finished, in_storage=storage is not None)
+        say("")
+        print_verdict(finished, in_storage=storage is not None)
 
 
 def _studies(
@@ -152,23 +150,3 @@ def _studies(
     return [
         (name_for_value(study, value) if study else None, part) for value, part in parts.items()
     ]
-
-
-def _print_results(study: "Study", *, in_storage: bool) -> None:
-    from pcsearch.config.space import load_space
-    from pcsearch.reporting.leaderboard import leaderboard
-
-    print_all(["", *leaderboard(study)])
-    if study.best() is None:
-        return
-    where = ["--study", study.name]
-    if in_storage:
-        # Without its password, which PGPASSWORD or the user can supply.
-        where += ["--storage", str(study.database)]
-    if study.settings.space.networks == load_space("default").networks:
-        say(
-            "An encoder that was trained on tissue may do better. `pcsearch backbones` lists them; "
-            "to try one, run again with --study NEW --backbone phikon."
-        )
-    suggest("report", *where, "-o", "report.html")
-    suggest("train", *where, "-o", "model")

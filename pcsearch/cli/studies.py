@@ -7,9 +7,9 @@ from typer import Option
 
 import pcsearch
 from pcsearch.cli import options
-from pcsearch.cli.output import print_all, print_json, print_scores, say, suggest
+from pcsearch.cli.output import print_all, print_json, print_scores, print_verdict, say, suggest
 from pcsearch.errors import InputError
-from pcsearch.files import TABLE_ENDINGS
+from pcsearch.files import TABLE_ENDINGS, check_output
 
 _TOP = 10
 Positive = Annotated[
@@ -34,21 +34,24 @@ def studies(as_json: options.Json = False, storage: options.Storage = None) -> N
 
 def show(
     study: options.Study = None,
+    everything: Annotated[
+        bool, Option("--all", help="Also the best trials, the baselines and the stages.")
+    ] = False,
     top: Annotated[
-        int | None, Option(min=1, help=f"How many searched trials to list. [default: {_TOP}]")
+        int | None, Option(min=1, help=f"As --all, with so many trials. [default: {_TOP}]")
     ] = None,
     table: Annotated[
         Literal["csv", "markdown", "latex"] | None,
-        Option(help="Print only the papers' table, in this form. [default: everything]"),
+        Option(help="Print only the papers' table, in this form. [default: the verdict]"),
     ] = None,
     positive: Positive = None,
     as_json: options.Json = False,
     storage: options.Storage = None,
 ) -> None:
-    """Print a study's leaderboard, its baselines and the recommended model's score."""
+    """Print the verdict on a study: is its model of use, and what does it score."""
     from pcsearch.reporting.leaderboard import leaderboard, results_table, summary
 
-    forms = {"--json": as_json, "--table": table, "--top": top}
+    forms = {"--json": as_json, "--table": table, "--top" if top else "--all": top or everything}
     given = [flag for flag, value in forms.items() if value]
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} ask for different outputs. Give one of them.")
@@ -59,8 +62,39 @@ def show(
         trials = opened.trials()
         grid = results_table(opened, trials, pcsearch.estimate(opened, trials))
         print(grid.as_text(table), end="")
-    else:
+    elif top or everything:
         print_all(leaderboard(opened, top=top or _TOP))
+    else:
+        print_verdict(opened, in_storage=storage is not None)
+
+
+def audit(
+    study: options.Study = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A table of all the suspect labels. [default: none]"),
+    ] = None,
+    positive: Positive = None,
+    as_json: options.Json = False,
+    force: options.Force = False,
+    storage: options.Storage = None,
+    device: options.Device = "auto",
+    weights: options.Weights = None,
+) -> None:
+    """Look for shortcuts and wrong labels, and see whether more patients would help."""
+    opened = pcsearch.open_study(study, storage=storage, positive=positive)
+    if output:
+        check_output(output, overwrite=force, endings=TABLE_ENDINGS)
+    result = pcsearch.audit(opened, device=device, weights=weights)
+    if output:
+        result.save_suspects(output, overwrite=force)
+        say(f"Wrote {output}.")
+    if as_json:
+        print_json(result.summary())
+    else:
+        from pcsearch.reporting.audit.wording import for_terminal
+
+        print_all(for_terminal(result))
 
 
 def dashboard(
@@ -69,7 +103,8 @@ def dashboard(
     storage: options.Storage = None,
 ) -> None:
     """Browse a study in optuna-dashboard, also while it runs."""
-    from pcsearch.reporting.dashboard import HOST, dashboard_server
+    from pcsearch.reporting.dashboard import dashboard_server
+    from pcsearch.reporting.serving import HOST
 
     opened = pcsearch.open_study(study, storage=storage)
     with dashboard_server(opened, port=port) as server:
@@ -87,7 +122,7 @@ def report(
         Option(help="Repeat it to set studies side by side. [default: the only one]"),
     ] = None,
     images: Annotated[
-        bool, Option(help="--no-images leaves out images and file names, for sharing.")
+        bool, Option(help="--no-images leaves out images, file names and the audit.")
     ] = True,
     positive: Positive = None,
     force: options.Force = False,
@@ -95,7 +130,7 @@ def report(
     device: options.Device = "auto",
     weights: options.Weights = None,
 ) -> None:
-    """Write one HTML page that opens offline: verdict, tables, plots and methods."""
+    """Write one HTML page that opens offline: verdict, audit, plots and methods."""
     names = dict.fromkeys(study) if study else [None]
     opened = [pcsearch.open_study(name, storage=storage, positive=positive) for name in names]
     pcsearch.report(opened, output, images=images, overwrite=force, device=device, weights=weights)

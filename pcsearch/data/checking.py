@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -19,7 +20,8 @@ from pcsearch.data.reading.labels import MAX_CLASSES
 from pcsearch.data.reading.manifest import Manifest, Purpose, read_manifest
 from pcsearch.data.reading.scanning import ImageFile, scan
 from pcsearch.data.reading.walking import as_text, file_named
-from pcsearch.data.shortcuts import check_shortcuts
+from pcsearch.data.shortcuts import find_shortcuts
+from pcsearch.data.shortcuts.files import check_files
 from pcsearch.data.source import Data, DataLike, Lock, as_data, folded
 from pcsearch.data.units import find_units
 from pcsearch.errors import InputError, choices_hint, count_of, listing
@@ -71,13 +73,13 @@ def check(
         check_copies(names, groups.copies, labels, problems)
     folds = None
     if 2 <= len(classes) <= MAX_CLASSES:
-        check_shortcuts(images, classes, labels, groups.joined, problems)
+        check_files(images, classes, labels, groups.joined, problems)
         if purpose == "cross-validate":
             _check_magnifications(magnifications, manifest, data, problems)
             folds = _folds(rows, labels, groups.joined, bag_names, manifest, data, seed, problems)
     if folds is not None:
         folding.check_spread(classes, labels, folds, problems)
-    return Dataset(
+    dataset = Dataset(
         source=data,
         names=names,
         images=images,
@@ -102,6 +104,13 @@ def check(
         unit=manifest.unit,
         bag_names=bag_names,
     )
+    if folds is None or problems.errors:
+        return dataset
+    shortcuts = find_shortcuts(dataset)
+    for shortcut in shortcuts:
+        if shortcut.flagged and shortcut.kind != "file":  # those are reported above, by class
+            problems.warn(f"{shortcut} After a search, `pcsearch audit` looks into it.")
+    return replace(dataset, shortcuts=shortcuts)
 
 
 def load(data: DataLike, *, seed: int = 0, purpose: Purpose = "cross-validate") -> Dataset:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.scanning import ImageFile
 from pcsearch.data.samples import Samples
 from pcsearch.data.scale import Scale
+from pcsearch.data.shortcuts import Shortcut
 from pcsearch.data.source import Data, Lock
 from pcsearch.data.splits import Split, fold_splits, partition_key
 from pcsearch.errors import InputError, class_counts, count_of
@@ -60,6 +61,7 @@ class Dataset:
     merges: Merges
     unit: str | None = None
     bag_names: list[str] | None = None
+    shortcuts: Sequence[Shortcut] = ()
 
     @property
     def positive_index(self) -> int | None:
@@ -224,6 +226,7 @@ class Dataset:
             "synthetic": self.synthetic,
             "label_column": self.label_column,
             "account": self.problems.account.summary(used=len(self.names)),
+            "shortcuts": [shortcut.model_dump() for shortcut in self.shortcuts],
             "usable": not self.problems.errors,
             "problems": self.problems.errors + self.problems.warnings,
         }

@@ -7,6 +7,7 @@ import numpy as np
 TISSUE, SHARPNESS, COLOUR = 0, 1, slice(2, 8)
 _STAINED_CHROMA = 20
 _VISIBLE_DETAIL = 4  # grey levels
+_DARKEST_GLASS, _GLASS_VARIES_BY = 150, 20
 
 
 def look_of(pixels: np.ndarray) -> np.ndarray:
@@ -26,9 +27,12 @@ def look_of(pixels: np.ndarray) -> np.ndarray:
 
 
 def tissue_mask(pixels: np.ndarray) -> np.ndarray:
-    """For pixels of about 224×224."""
+    """For 224×224 pixels. What is smooth and among the brightest is glass, whatever its tint."""
     fine = _smoothed_grey(pixels)
-    return _tissue(pixels, cv2.absdiff(fine, cv2.GaussianBlur(fine, (0, 0), 2)))
+    detail = cv2.absdiff(fine, cv2.GaussianBlur(fine, (0, 0), 2))
+    is_bright = fine > max(_DARKEST_GLASS, np.quantile(fine, 0.98) - _GLASS_VARIES_BY)
+    is_smooth = cv2.GaussianBlur(detail, (0, 0), 3) < _VISIBLE_DETAIL / 2
+    return _tissue(pixels, detail) & ~(is_bright & is_smooth)
 
 
 def chroma(pixels: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from pcsearch.data.account import Account, Omission
 from pcsearch.errors import InputError, count_of
@@ -49,6 +50,17 @@ class Problems:
             logging.getLogger("pcsearch").warning(warning)
         if self.errors:
             raise InputError("\n".join(self.errors))
+
+
+def shortened(message: str, most: int = 10) -> str:
+    """For a reader: each list of names in the message is cut short."""
+    lines = []
+    for is_listed, run in groupby(message.split("\n"), lambda line: line.startswith("    ")):
+        names = list(run)
+        if is_listed and len(names) > most + 1:
+            names[most:] = [f"    and {len(names) - most} more"]
+        lines += names
+    return "\n".join(lines)
 
 
 def with_names(message: str, names: Sequence[str]) -> str:

@@ -38,6 +38,14 @@ class Corrected:
         resampled = self.resampled_f1(self.resampler.draw(seed=2))
         return self.resampler.out_of_fold_interval(self.f1(), resampled)
 
+    def mcc_interval(self) -> Interval:
+        """MCC runs from -1 to 1, and is moved to Wilson's 0 to 1 and back."""
+        weights, tally = self.resampler.draw(seed=2), self.resampler.tally_each
+        mcc = float(tally(self.answers).mcc().mean())
+        resampled = tally(np.resize(self.answers, weights.shape), weights).mcc()
+        low, high = self.resampler.out_of_fold_interval(min(1, (mcc + 1) / 2), (resampled + 1) / 2)
+        return 2 * low - 1, 2 * high - 1
+
     def resampled_f1(self, weights: np.ndarray) -> np.ndarray:
         return self.resampler.f1(np.resize(self.answers, weights.shape), weights)
 

@@ -10,12 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pcsearch.data.looks import tissue_mask
+from pcsearch.data.reading.pixels import resize
+from pcsearch.data.reading.scanning import STANDARD_SIZE
 from pcsearch.data.transforms.preprocessing import normalise
 from pcsearch.features.devices import Runtime
 from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
 from pcsearch.inference.predictor import Predictor
 from pcsearch.models.heads import FeatureMap, TokenMarker
 from pcsearch.models.networks import NetworkModule
+from pcsearch.pictures import heat_colours
 
 _OPACITY = 0.55
 
@@ -31,8 +35,14 @@ def heat_of(
         ]
     largest = max(one.shape for one in maps)
     heat = np.average([cv2.resize(one, largest) for one in maps], axis=0, weights=predictor.shares)
-    heat = heat.astype(np.float32)
+    heat = (heat * _where_tissue_is(pixels[0][0].cpu().numpy(), largest)).astype(np.float32)
     return heat / max(heat.max(), 1e-12)
+
+
+def _where_tissue_is(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """From 0 on glass to 1. A transformer parks its sums on empty places, which are no evidence."""
+    mask = tissue_mask(resize(pixels, STANDARD_SIZE)).astype(np.float32)
+    return cv2.resize((2 * cv2.GaussianBlur(mask, (0, 0), 3) - 0.5).clip(0, 1), shape)
 
 
 def _heat_map(network: NetworkModule, image: Tensor, target: int) -> np.ndarray:
@@ -99,6 +109,5 @@ def _mosaic(tiles: Tensor) -> Tensor:
 def overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
     """Cold places keep the tissue's own colours."""
     heat = cv2.resize(heat, pixels.shape[1::-1]).clip(0, 1)
-    colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
     cover = _OPACITY * np.minimum(1, 3 * heat)
-    return cv2.blendLinear(np.ascontiguousarray(colours), pixels, cover, 1 - cover)
+    return cv2.blendLinear(heat_colours(heat), pixels, cover, 1 - cover)

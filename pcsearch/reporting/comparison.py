@@ -9,14 +9,8 @@ from pcsearch.config.candidate import Candidate
 from pcsearch.data.dataset import SYNTHETIC_NOTICE, Dataset
 from pcsearch.evaluation.metrics import metric_name, no_skill_f1
 from pcsearch.evaluation.scores import Scores
-from pcsearch.reporting.tables import (
-    NO_PATIENT_IDS,
-    Grid,
-    PaperRow,
-    paper_table,
-    percent,
-    published_cell,
-)
+from pcsearch.reporting.grids import Grid
+from pcsearch.reporting.tables import NO_PATIENT_IDS, PaperRow, paper_table, percent, published_cell
 from pcsearch.search.baselines import PAPERS, all_baselines
 
 

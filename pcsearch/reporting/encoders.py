@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import RenderableType
 
 from pcsearch.models.encoders import ENCODERS
-from pcsearch.reporting.tables import Grid
+from pcsearch.reporting.grids import Grid
 
 
 def encoder_rows() -> list[dict[str, Any]]:

@@ -30,8 +30,10 @@ class Difference:
     high: float
 
     @property
-    def clear(self) -> bool:
-        return self.low > 0 or self.high < 0
+    def outcome(self) -> str:
+        if self.high < 0:
+            return "baseline better"
+        return "ours better" if self.low > 0 else "cannot tell"
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Estimate:
     corrected: Pooled
     low: float
     high: float
+    mcc_low: float
     by_class: ByClass
     patient_ids: bool
     raw: Pooled
@@ -113,6 +116,7 @@ def estimate(
         corrected=pooled(resampler, corrected.probabilities),
         low=low,
         high=high,
+        mcc_low=corrected.mcc_interval()[0],
         by_class=_by_class(corrected, study.settings.classes),
         patient_ids=study.settings.has_patient_ids,
         raw=pooled(resampler, raw),
@@ -121,7 +125,7 @@ def estimate(
         reliable=resampler.reliable,
         complete=len(leaders),
         indistinguishable=_indistinguishable(resampler, weights, systems),
-        differences=_differences(study, trials, corrected, weights),
+        differences=differences(study, trials, corrected),
         by_patient=by_patient,
         nested=_nested(study, sum(trial.counted for trial in trials), resampler, weights),
     )
@@ -158,21 +162,19 @@ def _indistinguishable(resampler: Resampler, weights: np.ndarray, systems: np.nd
     return int((~clearly_behind).sum())
 
 
-def _differences(
-    study: Study, trials: Sequence[Trial], corrected: Corrected, weights: np.ndarray
-) -> list[Difference]:
+def differences(study: Study, trials: Sequence[Trial], corrected: Corrected) -> list[Difference]:
+    """From each baseline, the best first."""
     resampler = corrected.resampler
+    weights = resampler.draw(seed=2)
     model_f1 = corrected.f1()
     model_resampled = corrected.resampled_f1(weights)
-    differences = []
+    found = []
     for rival in ranked(trial for trial in trials if trial.baseline):
         answers = study.images.out_of_fold(rival.scores).argmax(-1)
         rival_f1 = float(resampler.f1(answers))
         low, high = percentiles(model_resampled - resampler.f1(answers, weights))
-        differences.append(
-            Difference(str(rival.baseline), rival_f1, model_f1 - rival_f1, low, high)
-        )
-    return differences
+        found.append(Difference(str(rival.baseline), rival_f1, model_f1 - rival_f1, low, high))
+    return sorted(found, key=lambda one: -one.baseline_f1)
 
 
 def _no_skill(resampler: Resampler) -> Pooled:

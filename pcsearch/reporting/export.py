@@ -14,7 +14,9 @@ from pcsearch.evaluation.calibration import calibrated, fit_threshold
 from pcsearch.evaluation.correction import Corrected, correct
 from pcsearch.evaluation.metrics import f1_score, metric_name
 from pcsearch.files import CONFIG_ENDINGS, check_output
-from pcsearch.reporting.verdict import cautions, headline
+from pcsearch.reporting.estimate import differences
+from pcsearch.reporting.tables import percent
+from pcsearch.reporting.verdict import headline, shortcut_sentences
 from pcsearch.study.locations import files_of
 from pcsearch.study.recommending import (
     Choice,
@@ -26,7 +28,7 @@ from pcsearch.study.recommending import (
 )
 from pcsearch.study.rescoring import rescoring_note, with_positive
 from pcsearch.study.storage import Study
-from pcsearch.study.trials import find_trial
+from pcsearch.study.trials import Trial, find_trial
 
 logger = logging.getLogger("pcsearch")
 
@@ -82,7 +84,7 @@ def export(
     comment = [*lines, f"Data: {settings.description}", f"To score it again: {again}"]
     candidate.save(output, comment="\n".join(comment))
     if len(choice.trials) == 1:
-        lines += cautions(choice.trials[0], trials)
+        lines += _cautions(choice, corrected, trials)
     for line in lines:
         logger.info(line)
     return candidate
@@ -99,10 +101,32 @@ def _scores(study: Study, choice: Choice, corrected: Corrected | None) -> list[s
     if not choice.trials[0].baseline:
         name += ", raw and optimistic"
     pooled = f1_score(images.labels, answers, positive=settings.positive_index)
-    each = ", ".join(f"{f1:.4f}" for f1 in folds)
-    lines = [f"{name}: {np.mean(folds):.4f} over the folds ({each}), {pooled:.4f} pooled"]
+    lines = [
+        f"{name}, pooled: {percent(pooled)}%",
+        f"The mean over the folds, by which trials rank: {percent(float(np.mean(folds)))}% "
+        f"({', '.join(map(percent, folds))})",
+    ]
     if corrected:
         lines.append(headline(study, corrected.f1(), *corrected.interval()))
+    return lines + shortcut_sentences(settings.shortcuts)
+
+
+def _cautions(choice: Choice, corrected: Corrected | None, trials: list[Trial]) -> list[str]:
+    """About one trial. Another is advised only if the data can tell the two apart."""
+    study, (trial,) = choice.study, choice.trials
+    if not trial.complete:
+        return [
+            f"Trial {trial.number} is {trial.state.name}: it finished {len(trial.scores)} folds."
+        ]
+    own = corrected or Corrected(choice.probabilities[None], resampler_of(study))
+    lines = [
+        f"The baseline {one.baseline} is clearly better, by {percent(-one.difference)} points of "
+        f"pooled F1. Export it with --trial {shlex.quote(one.baseline)}."
+        for one in differences(study, trials, own)
+        if one.high < 0
+    ][:1]
+    if not trial.skilled:
+        lines.append("It does no better than giving every image the same answer.")
     return lines
 
 

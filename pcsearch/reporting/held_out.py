@@ -8,7 +8,8 @@ from rich.console import RenderableType
 from pcsearch.data.reading.columns import noun_for
 from pcsearch.errors import count_of, listing
 from pcsearch.evaluation.metrics import CLASS_METRICS
-from pcsearch.reporting.tables import NO_PATIENT_IDS, PAPER_METRICS, Grid, percent, with_interval
+from pcsearch.reporting.grids import Grid
+from pcsearch.reporting.tables import NO_PATIENT_IDS, PAPER_METRICS, percent, with_interval
 
 Scores = dict[str, Any]  # what `evaluate` and `unlock` return
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import optuna
 
+from pcsearch.reporting.settings import values_tried
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, searched_study
 
@@ -16,4 +17,8 @@ def importances(study: Study, trials: Sequence[Trial]) -> dict[str, float]:
     distributions = study.settings.searched_space.distributions(study.settings.effort)
     with warnings.catch_warnings(action="ignore"):
         shares = optuna.importance.get_param_importances(searched_study(trials, distributions))
-    return {name: float(share) for name, share in shares.items()}
+    # The evaluator measures against the space, and so credits a value for being the only one tried.
+    tried = values_tried([trial for trial in trials if trial.searched and trial.complete])
+    varied = {name: share for name, share in shares.items() if len(tried.get(name, ())) > 1}
+    total = sum(varied.values())
+    return {name: float(share / total) for name, share in varied.items()} if total else {}

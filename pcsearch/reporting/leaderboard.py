@@ -11,25 +11,14 @@ from rich.text import Text
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.reporting.estimate import Estimate, estimate
-from pcsearch.reporting.stages import compare_stages
-from pcsearch.reporting.tables import (
-    NO_PATIENT_IDS,
-    Grid,
-    PaperRow,
-    mean_and_sd,
-    paper_table,
-    percent,
-)
-from pcsearch.reporting.verdict import (
-    cautions,
-    classes_grid,
-    differences_grid,
-    estimate_grid,
-    headline,
-    verdict,
-)
+from pcsearch.reporting.estimate_tables import classes_grid, differences_grid, estimate_grid
+from pcsearch.reporting.grids import Grid
+from pcsearch.reporting.settings import setting_name, value_in_words
+from pcsearch.reporting.stages import STAGE_LETTERS, compare_stages
+from pcsearch.reporting.tables import NO_PATIENT_IDS, PaperRow, mean_and_sd, paper_table, percent
+from pcsearch.reporting.verdict import details, headline, shortcut_sentences, verdict
 from pcsearch.search.baselines import all_baselines
-from pcsearch.study.rescoring import rescoring_note, unlocked_scores, with_classes
+from pcsearch.study.rescoring import rescoring_note, unlocked_scores, update_scores, with_classes
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, cheapest_for_their_f1, leaders_of, winner
 
@@ -53,6 +42,9 @@ def summary(study: Study) -> dict[str, Any]:
     stages = compare_stages(study, trials)
     return {
         "study": study.name,
+        "verdict": verdict(study, estimated).kind if estimated else None,
+        "shortcuts": [shortcut.model_dump() for shortcut in settings.shortcuts],
+        "unit": settings.unit,
         "data": settings.description,
         "synthetic": settings.synthetic,
         "effort": settings.effort,
@@ -66,6 +58,7 @@ def summary(study: Study) -> dict[str, Any]:
         "recommended": estimated.recommended_summary() if estimated else None,
         "stages": asdict(stages) if stages else None,
         "test": unlocked_scores(study),
+        "update": update_scores(study),
         "trials": [_trial_summary(study, trial) for trial in trials],
     }
 
@@ -76,9 +69,19 @@ def _trial_summary(study: Study, trial: Trial) -> dict[str, Any]:
 
 def leaderboard(study: Study, *, top: int = 10) -> Iterator[RenderableType]:
     settings, trials = study.settings, study.trials()
+    leaders = leaders_of(trials)
+    if estimated := estimate(study, trials):
+        said = verdict(study, estimated)
+        yield Text(said.judgement, style="bold")
+        yield from (said.figure, *said.cautions, said.advice)
+        yield from ("", *estimate_grid(study, estimated).for_terminal())
+        if settings.positive is None:
+            yield from ("", *classes_grid(estimated).for_terminal())
+        yield from ("", *details(study, leaders[0], estimated), "")
+        if estimated.differences:
+            yield from (*differences_grid(estimated).for_terminal(), "")
     yield f"Study {study.name}, {settings.effort} effort: {settings.description}"
     yield from scale_notes(study)
-    leaders = leaders_of(trials)
     if leaders:
         yield f"\nBest searched trials ({state_counts(trials)})"
         yield from searched_table(leaders[:top]).for_terminal()
@@ -91,17 +94,8 @@ def leaderboard(study: Study, *, top: int = 10) -> Iterator[RenderableType]:
         yield "\nThe papers' systems on the same folds"
         yield from _papers_table(study, trials).for_terminal()
     if stages := compare_stages(study, trials):
-        yield from ("", *stages.pairs_grid().for_terminal(), *stages.sentences())
+        yield from ("", *stages.pairs_grid().for_terminal(), *stages.sentences(), STAGE_LETTERS)
     yield from failures(trials)
-    if estimated := estimate(study, trials):
-        if estimated.differences:
-            yield from ("", *differences_grid(estimated).for_terminal())
-        yield from ("", *estimate_grid(study, estimated).for_terminal(), "")
-        if settings.positive is None:
-            yield from (*classes_grid(estimated).for_terminal(), "")
-        yield Text(headline(study, *estimated.with_interval), style="bold")
-        yield from verdict(study, leaders[0], estimated)
-        yield from cautions(leaders[0], trials)
 
 
 def scale_notes(study: Study) -> Iterator[str]:
@@ -109,9 +103,9 @@ def scale_notes(study: Study) -> Iterator[str]:
     if settings.synthetic:
         yield SYNTHETIC_NOTICE
     yield (
-        f"Scores are in percent, as mean (sd) over {settings.folds} folds. Trials rank by "
-        f"{metric_name(settings.positive)}. One fixed answer scores "
-        f"{percent(settings.no_skill_f1)}."
+        f"Trials' scores are in percent, as mean (sd) over {settings.folds} folds, and are not "
+        f"corrected for selection. They rank by {metric_name(settings.positive)}. One fixed answer "
+        f"scores {percent(settings.no_skill_f1)} in the same way."
     )
     if not settings.has_patient_ids:
         yield NO_PATIENT_IDS
@@ -133,10 +127,12 @@ def results_table(study: Study, trials: Sequence[Trial], estimated: Estimate | N
     if note := rescoring_note(study):
         notes.append(note)
     if estimated:
-        notes.append(
-            f"The winner's row is optimistic. The recommended model is {estimated.recommended}. "
-            f"{headline(study, *estimated.with_interval)}"
-        )
+        notes += [
+            "The winner is the best of many trials, so its row is optimistic.",
+            f"With the folds pooled, and so not comparable with the rows: the recommended model, "
+            f"{estimated.recommended}. {headline(study, *estimated.with_interval)}",
+            *shortcut_sentences(study.settings.shortcuts),
+        ]
     return replace(table, notes=notes)
 
 
@@ -195,14 +191,11 @@ def _settings_in_words(trial: Trial) -> str:
     for name, value in trial.stored.params.items():
         if not value or value == "none" or name.startswith(_IN_THE_NAME):
             continue
-        short_name = name.removeprefix("backbone_").removeprefix("fine_")
-        short_name = short_name.replace("learning_rate", "rate").replace("_", " ")
+        title = setting_name(name)
         if value is True:
-            words.append(short_name)
-        elif short_name == "augmentation":
+            words.append(title)
+        elif name.endswith("augmentation"):
             words.append(value)
-        elif isinstance(value, float):
-            words.append(f"{short_name} {value:.2g}")
         else:
-            words.append(f"{short_name} {value}")
+            words.append(f"{title} {value_in_words(value)}")
     return ", ".join(words)

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import RenderableType
 
 from pcsearch.errors import InputError
-from pcsearch.reporting.tables import Grid
+from pcsearch.reporting.grids import Grid
 from pcsearch.study.locations import STUDIES, StudyLocation
 
 

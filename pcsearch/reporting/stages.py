@@ -11,11 +11,16 @@ from pcsearch.errors import listing
 from pcsearch.evaluation.effects import effects
 from pcsearch.evaluation.resampling import percentiles
 from pcsearch.models.hybrid import Hybrid
-from pcsearch.reporting.tables import Grid, difference_interval, percent
+from pcsearch.reporting.grids import Grid
+from pcsearch.reporting.tables import percent, signed
 from pcsearch.study.recommending import predictions_of, resampler_of
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial
 
+STAGE_LETTERS = (
+    "S2 and S3 are a network's last two stages. Each is a D (a dense block of DenseNet), an M "
+    "(MBConv, a light convolution) or a T (Transformer)."
+)
 FEWEST_OF_A_PAIR = 3
 # Beyond those that the pairs' means and the slopes use up.
 _SPARE_TRIALS = 10
@@ -87,28 +92,30 @@ class StageComparison:
 
     def pairs_grid(self) -> Grid:
         best, *others = self.pairs
-        rows = [[str(best), str(best.trials), percent(best.f1), ""]]
+        rows = [[str(best), str(best.trials), percent(best.f1), "", ""]]
         rows += [
-            [str(p), str(p.trials), percent(p.f1), difference_interval(p.low, p.high)]
-            for p in others
+            [str(p), str(p.trials), percent(p.f1), signed(p.low), signed(p.high)] for p in others
         ]
         note = (
-            "D is a dense block, M is MBConv and T is Transformer. Only trials that were drawn at "
-            "random count, so that no pair gains from being tried more."
+            f"Low and High are the 95% interval of the difference from {best}. Only trials that "
+            "were drawn at random count, so that no pair gains from being tried more."
         )
-        return Grid(["S2+S3", ">Trials", ">Mean pooled F1", f">Less {best}, 95%"], rows, [note])
+        return Grid(["S2+S3", ">Trials", ">Mean pooled F1", ">Low", ">High"], rows, [note])
 
     def doublings_grid(self) -> Grid:
         rows = [
             [
                 _SIZES[one.setting],
                 f"{one.least} to {one.most}",
-                f"{100 * one.change:+.1f}",
-                difference_interval(one.low, one.high),
+                *map(signed, (one.change, one.low, one.high)),
             ]
             for one in self.doublings
         ]
-        return Grid(["Doubling", ">Tried", ">Change in F1", ">95% interval"], rows, [])
+        return Grid(
+            ["Doubling", ">Tried", ">Change in F1", ">Low", ">High"],
+            rows,
+            ["Low and High are the 95% interval."],
+        )
 
 
 def compare_stages(study: Study, trials: Sequence[Trial]) -> StageComparison | None:

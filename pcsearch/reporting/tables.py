@@ -1,19 +1,12 @@
-"""Tables of results, for a terminal, a page, a spreadsheet or a manuscript."""
+"""How scores are written, and the papers' table of them."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
-
-from rich import box
-from rich.console import RenderableType
-from rich.table import Table
 
 from pcsearch.evaluation.metrics import CLASS_METRICS, ByClass, class_key
 from pcsearch.evaluation.scores import Scores
-from pcsearch.files import csv_text
+from pcsearch.reporting.grids import Grid
 
-Format = Literal["csv", "markdown", "latex"]
 PAPER_METRICS = {
     "accuracy": "Accuracy",
     "recall": "Recall",
@@ -29,68 +22,6 @@ NO_PATIENT_IDS = (
     "Patient ids are missing, so the scores are for images that may share a patient with the "
     "training images."
 )
-_LATEX_WORDS = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-}
-_LATEX = str.maketrans(
-    {mark: f"\\{word}{{}}" for mark, word in _LATEX_WORDS.items()}
-    | {mark: f"\\{mark}" for mark in "&%$#_{}"}
-    | {mark: f"{{{mark}}}" for mark in "[]*"}
-)
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Cells are plain text. A heading that starts with '>' marks a column of numbers."""
-
-    headings: list[str]
-    rows: list[list[str]]
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def titles(self) -> list[str]:
-        return [heading.removeprefix(">") for heading in self.headings]
-
-    @property
-    def numeric(self) -> list[bool]:
-        return [heading.startswith(">") for heading in self.headings]
-
-    def for_terminal(self) -> Iterator[RenderableType]:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for title, numeric in zip(self.titles, self.numeric, strict=True):
-            table.add_column(title, justify="right" if numeric else "left", overflow="fold")
-        for row in self.rows:
-            table.add_row(*row)
-        yield table
-        yield from self.notes
-
-    def as_text(self, kind: Format) -> str:
-        if kind == "csv":
-            return csv_text([self.titles, *self.rows, [], *([note] for note in self.notes)])
-        return "\n".join(self._markdown() if kind == "markdown" else self._latex()) + "\n"
-
-    def _markdown(self) -> Iterator[str]:
-        def plain(text: str) -> str:
-            return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", text)
-
-        rule = ["---:" if numeric else "---" for numeric in self.numeric]
-        for row in (map(plain, self.titles), rule, *(map(plain, row) for row in self.rows)):
-            yield f"| {' | '.join(row)} |"
-        yield from (f"\n{plain(note)}" for note in self.notes)
-
-    def _latex(self) -> Iterator[str]:
-        def line(row: Sequence[str]) -> str:
-            return " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
-
-        yield rf"\begin{{tabular}}{{{''.join('r' if n else 'l' for n in self.numeric)}}}"
-        yield from (r"\hline", line(self.titles), r"\hline", *map(line, self.rows), r"\hline")
-        yield r"\end{tabular}"
-        yield from (f"\n{note.translate(_LATEX)}" for note in self.notes)
 
 
 @dataclass(frozen=True)
@@ -135,7 +66,10 @@ def published_cell(published: dict[str, float]) -> str:
 def paper_table(rows: Sequence[PaperRow], *, by_class: bool) -> Grid:
     """`by_class` is for data with no disease class: each system then has a row for each class."""
     headings = ["System", ">Train", *(f">{title}" for title in PAPER_METRICS.values())]
-    notes = ["Train: images trained on in a split. Balanced: balanced accuracy.", *marks(rows)]
+    notes = [
+        "Train: how many were trained on in a split. Balanced: balanced accuracy.",
+        *marks(rows),
+    ]
     if by_class:
         headings.insert(1, "Class")
         notes.append(
@@ -188,5 +122,5 @@ def marks(rows: Sequence[PaperRow]) -> Iterator[str]:
         yield "* Shortened: less than the published recipe, which --effort full runs."
 
 
-def difference_interval(low: float, high: float) -> str:
-    return f"{100 * low:+.1f} to {100 * high:+.1f}"
+def signed(difference: float) -> str:
+    return f"{100 * difference:+.1f}"

@@ -93,6 +93,11 @@ def run(
         updating.test_present_model(extractor, opened, dataset)
     if not opening.existing:
         warn_of_licences(settings.space)
+        if not space and not start_from and not update:
+            logger.info(
+                "An encoder that was trained on tissue may do better. `pcsearch backbones` lists "
+                "them; to try one, run again with --study NEW --backbone phikon."
+            )
 
     pool = WorkerPool(
         location, extractor, pretraining, device, workers, scheduler, deadline, on_progress

@@ -10,6 +10,7 @@ from pcsearch.config.space import load_space
 from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.demo import demo_data
+from pcsearch.data.shortcuts import find_shortcuts
 from pcsearch.data.source import Data
 from pcsearch.errors import InputError, listing
 from pcsearch.files import write_csv
@@ -123,7 +124,7 @@ class Opening:
         study = self.existing or self._create(settings)
         # Another run may have created it a moment ago.
         dataset = as_stored(study, self.dataset)
-        may_change = {"data", "weights", "baselines"}
+        may_change = {"data", "weights", "baselines", "check"}
         study.update(study.settings.changed(**{key: getattr(settings, key) for key in may_change}))
         folds_file = study.folder / FOLDS_FILE
         if self.location.storage is None and not (self.existing and folds_file.exists()):
@@ -134,7 +135,10 @@ class Opening:
         data = stored_source(self.dataset).changed(
             lock=study.settings.data.lock or self.dataset.lock
         )
-        settings = study.settings.changed(data=data, weights=self.weights)
+        # The table may have gained a column, such as the hospital, since the study began.
+        shortcuts = [shortcut.model_dump() for shortcut in find_shortcuts(self.dataset)]
+        check = study.settings.check | {"shortcuts": shortcuts}
+        settings = study.settings.changed(data=data, weights=self.weights, check=check)
         selection = self.request.baselines
         if selection is None:
             return settings

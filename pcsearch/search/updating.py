@@ -90,17 +90,9 @@ class Update:
             return
         if UPDATE_ANSWERS not in study.outcomes():
             old, new = (dataset.subset(np.flatnonzero(rows)).samples for rows in (is_old, is_new))
-            both = Samples(
-                old.bags + new.bags,
-                np.concatenate([self._labels_as_they_were(old), new.labels]),
-                np.concatenate([old.groups, old.groups.max() + 1 + new.groups]),
-                dataset.classes,
-                dataset.positive,
-            )
-            rows = np.arange(len(both.bags))
-            candidate = recommended(self.earlier).candidate()
-            fitted = fit_once(extractor, candidate, both, rows[: len(old.bags)])
-            probabilities = fitted.probabilities(rows[len(old.bags) :])
+            old = replace(old, labels=self._labels_as_they_were(old))
+            fitted = fit_once(extractor, recommended(self.earlier).candidate(), old)
+            probabilities = fitted.probabilities_of(new.bags)
             answers = HeldOut(
                 classes=dataset.classes,
                 labels=new.labels.tolist(),

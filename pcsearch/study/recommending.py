@@ -49,6 +49,12 @@ class Choice:
             decision = fit_temperature(self.study.images.labels, self.probabilities)
         return candidate.changed(decision=decision, task=task_of(self.study))
 
+    def main_part(self) -> "Choice":
+        """The largest trial, and those that need no other pass over the images than its own."""
+        kept = [at for at, t in enumerate(self.trials) if _pass_of(t) == _pass_of(self.trials[0])]
+        shares = [self.shares[at] for at in kept]
+        return Choice(self.study, [self.trials[at] for at in kept], shares)
+
     def __str__(self) -> str:
         if len(self.trials) == 1:
             return str(self.trials[0])

@@ -15,6 +15,7 @@ from pcsearch.config.recipe import Effort
 from pcsearch.config.space import Space
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.reading.columns import noun_for
+from pcsearch.data.shortcuts import Shortcut
 from pcsearch.data.source import Data, Lock
 from pcsearch.evaluation.metrics import no_skill_f1
 
@@ -68,6 +69,15 @@ class Settings(Document):
     def unit(self) -> str | None:
         """The column whose images are one sample. None where each image is."""
         return self.check.get("unit")
+
+    @property
+    def shortcuts(self) -> list[Shortcut]:
+        """As they were found when the study last ran."""
+        return [Shortcut(**one) for one in self.check.get("shortcuts", [])]
+
+    @property
+    def group_noun(self) -> str:
+        return noun_for(self.check["group_column"])
 
     @property
     def sample_noun(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.data.samples import Samples
+from pcsearch.data.samples import Bag, Samples
 from pcsearch.features.extractor import Extractor
 from pcsearch.features.memory import out_of_memory_as_failure
 from pcsearch.inference.predictor import Predictor
@@ -37,6 +37,16 @@ class Fitted:
         """For rows of the samples that it was fitted among: rows × classes."""
         predictor = Predictor(self.candidate, [member.tail for member in self.members])
         features = [member.features for member in self.members]
+        return finite(predictor.from_features(features, rows, self.extractor.runtime))
+
+    def probabilities_of(self, bags: Sequence[Bag]) -> np.ndarray:
+        """For any other samples."""
+        predictor = Predictor(self.candidate, [member.tail for member in self.members])
+        features = [
+            self.extractor.features(bags, member.tail.preprocessing, member.layers, member.depth)
+            for member in self.members
+        ]
+        rows = np.arange(len(bags))
         return finite(predictor.from_features(features, rows, self.extractor.runtime))
 
     def networks(self) -> list[NetworkModule]:

@@ -72,8 +72,8 @@ def score_candidate(
         for together in score_folds(extractor, candidate.changed(seed=seed), samples, splits):
             for result in together:
                 scores.append(result)
-                f1 = result.metrics["f1"]
-                logger.info(f"{candidate.network}, split {len(scores)}: F1 {f1:.3f}")
+                f1 = scores.fold_f1[-1]
+                logger.info(f"{candidate.network}, split {len(scores)}: F1 {100 * f1:.1f}%")
     return scores
 
 

@@ -130,7 +130,7 @@ class Pretraining:
         checkpoint.file.unlink()
         logger.info(
             f"Pre-trained {self._candidate.network} on {len(self._rows)} images: macro-F1 "
-            f"{validation['macro_f1']:.3f} on {len(labels)} held out."
+            f"{validation['macro_f1']:.1%} on {len(labels)} held out."
         )
         return card
 

@@ -22,14 +22,16 @@ def test_the_main_job(cli, images, space):
         "DenseNet+DT",
     )
     code, out, err = cli(*search, "--device", "cpu")
-    assert code == 0 and "DenseNet+DT" in out and "not pre-trained" in out and "Published" in out
-    assert "best F1" in err and "left" in err and "Next: pcsearch train --study" in err
-    assert "Expected F1 of cancer on new patients" in out and "optimistic" in out
+    assert code == 0 and out.startswith("Verdict: ") and "DenseNet+DT" in out
+    assert "best F1" in err and "left" in err and "Next: pcsearch report" in err
+    assert "Expected F1 of cancer on new patients" in out
+    everything = cli("show", "--all")[1]
+    assert all(words in everything for words in ("not pre-trained", "Published", "optimistic"))
 
     shown = json.loads(cli("show", "--json")[1])
     assert {"metric", "best", "estimate"} <= set(shown)
     assert shown["estimate"]["low"] <= shown["estimate"]["f1"] <= shown["estimate"]["high"]
-    assert cli("show", "--table", "latex")[1].startswith("\\begin{tabular}")
+    assert "\\begin{tabular}" in cli("show", "--table", "latex")[1]
     assert [t["baseline"] for t in shown["trials"]] == [None, None, "DenseNet+DT"]
     best = shown["trials"][shown["best"]]
     assert {"number", "state", "f1", "fold_f1", "parameters", "seconds"} <= set(best)

@@ -95,7 +95,7 @@ def test_nothing_speaks_of_new_patients_and_every_mean_is_named(cli, searched):
     data = ("--data", searched.settings.data.path, "--test-fraction", 0.2)
     printed = {"export": cli("export", "--positive", "flat", "--sensitivity", 0.8)[2]}
     printed["config"] = Path("best.yaml").read_text()
-    for command in ("show", "show --table latex", "unlock"):
+    for command in ("show --all", "show --table latex", "unlock"):
         printed[command] = cli(*command.split())[1]
     assert "F1 of flat" in cli("cv", "best.yaml", *data, "--folds", 2)[1]
     cli("export", "-o", "plain.yaml")
@@ -104,6 +104,7 @@ def test_nothing_speaks_of_new_patients_and_every_mean_is_named(cli, searched):
     cli("report", "--no-images")
     printed["report"] = Path("report.html").read_text().split("<script>")[0]
     for name, text in printed.items():
+        text = " ".join(text.split())
         assert "new patient" not in text, name
         assert "may share a patient" in text or "from the same patients" in text, name
         if name not in ("export", "config"):

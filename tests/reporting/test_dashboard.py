@@ -230,6 +230,5 @@ def test_the_reports_plots_do_not_offer_to_upload_themselves(old, page):
     pcsearch.report(old, "report.html", images=False)
     page.goto(Path("report.html").resolve().as_uri())
     page.wait_for_function("() => !document.querySelector('.plot:not(.js-plotly-plot)')")
-    buttons = page.locator(".modebar-btn").evaluate_all("all => all.map(b => b.dataset.title)")
-    assert any("Download" in title for title in buttons)
-    assert not [title for title in buttons if re.search("share|cloud|studio", title, re.I)]
+    page.get_by_text("Save as SVG").first.wait_for()
+    assert page.locator(".modebar-btn").count() == 0

@@ -12,7 +12,7 @@ from pcsearch.evaluation.correction import correct, winners
 from pcsearch.evaluation.metrics import score
 from pcsearch.evaluation.resampling import Resampler
 from pcsearch.reporting.estimate import pooled
-from pcsearch.reporting.verdict import verdict
+from pcsearch.reporting.verdict import details
 from pcsearch.training import fitting
 from tests.helpers import small
 
@@ -98,7 +98,7 @@ def test_a_study_gets_an_estimate_with_baselines_and_patients(study):
         assert one.difference == pytest.approx(found.corrected["f1"] - one.baseline_f1)
         assert one.low <= one.difference <= one.high
     assert found.by_patient["raw"]["f1"] >= 0.9 and found.indistinguishable < found.complete
-    assert "told apart" in " ".join(verdict(study, study.best(), found))
+    assert "told apart" in " ".join(details(study, study.best(), found))
 
 
 def test_out_of_fold_predictions_give_the_raw_score(study):
@@ -157,11 +157,14 @@ def test_nested_searches_never_see_their_fold_and_resume(images, space, weights,
 def test_a_locked_test_set_is_scored_once_and_ends_the_search(cli, images, space, trained_on):
     search = ("run", "--data", images, "--space", space, "--baselines", "none", "--folds", 2)
     code, out, _ = cli(*search, "--test-fraction", 0.25, "--group", "none", "--trials", 1)
-    assert code == 0 and "locked away" in out and "Add a patient column" in out
+    assert code == 0 and "locked away" in out and "Add a patient column" in " ".join(out.split())
     first = json.loads(cli("unlock", "--json")[1])
     assert first["images"] + len(set().union(*trained_on)) == 30 and not first["left_out"]
     assert json.loads(cli("unlock", "--json")[1]) == first and len(trained_on) == 3
-    assert "scored once" in cli("show")[1] and cli(*search, "--trials", 1)[0] == 0
+    assert (
+        "on the locked test set" in " ".join(cli("show")[1].split())
+        and cli(*search, "--trials", 1)[0] == 0
+    )
     assert "has been unlocked" in cli(*search, "--trials", 2)[2]
 
 
@@ -171,5 +174,6 @@ def test_few_groups_and_no_locked_set_are_said(cli, images, space):
     table.write_text("\n".join(["image,label,slide", *rows]))
     search = ("--folds", 2, "--trials", 1, "--space", space, "--baselines", "none")
     out = cli("run", "--data", table, *search)[1]
-    assert "only 4 groups the interval is unreliable" in out and "within each slide" in out
+    assert "only 4 groups the interval is unreliable" in out
+    assert "within each slide" in cli("show", "--all")[1]
     assert "no locked test set" in cli("unlock")[2]

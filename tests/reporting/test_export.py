@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import pcsearch
-from pcsearch.reporting.verdict import cautions
 from pcsearch.study.trials import ranked
 
 
@@ -15,12 +14,11 @@ def test_cv_on_an_export_repeats_the_trial_exactly(which, study, images, weights
         assert np.array_equal(ours.probabilities, stored.probabilities)
 
 
-def test_a_baseline_that_beats_the_trial_is_named(study):
-    trials = study.trials()
-    rival = ranked(trial for trial in trials if trial.baseline)[0]
-    best, *_, worst = ranked(trial for trial in trials if trial.searched)
-    assert f"The baseline {rival.baseline} beats it" in " ".join(cautions(worst, trials))
-    weak = [
-        trial for trial in trials if trial.complete and trial.scores.rank() > best.scores.rank()
-    ]
-    assert "beats it" not in " ".join(cautions(best, weak))
+def test_a_switch_is_advised_only_over_a_gap_that_the_data_can_tell(study, caplog):
+    caplog.set_level("INFO", "pcsearch")
+    rival = ranked(trial for trial in study.trials() if trial.baseline)[0]
+    pcsearch.export(study, "rival.yaml", trial=rival.number)
+    pcsearch.export(study, "best.yaml")
+    assert "clearly better" not in caplog.text
+    pcsearch.export(study, "worst.yaml", trial=ranked(study.trials())[-1].number)
+    assert "is clearly better" in caplog.text

@@ -6,10 +6,12 @@ import pytest
 
 import pcsearch
 from pcsearch import Data
-from pcsearch.reporting.tables import Grid
+from pcsearch.reporting.grids import Grid
 from tests.helpers import save, tissue
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "<b>=1+1 & $x_%", "007"]
+HOVERS = """() => [...document.querySelectorAll(".plot")].flatMap((plot) => plot.data)
+    .map((one) => one.hoverinfo ?? one.hovertemplate ?? "trace ").join()"""
 
 
 @pytest.fixture
@@ -48,8 +50,14 @@ def test_the_page_draws_offline_and_names_stay_text(study, hostile):
         assert HOSTILE[0] in text and "secret<i>" in text and "Side by side" in text
         assert set(page.locator("#study-odd .xtick").all_text_contents()) >= set(HOSTILE)
         assert page.locator("#study-odd .mistakes img").count() == 16
+        assert "trace " not in page.evaluate(HOVERS)
+        page.wait_for_function("() => document.querySelectorAll('.on-paper').length >= 10")
+        for media, width in (("print", 690), ("screen", 390)):
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 800})
+            page.wait_for_function(f"() => document.documentElement.scrollWidth <= {width}")
         with page.expect_download() as saving:
-            page.locator("#study-tissue a", has_text="CSV").first.click()
+            page.locator("a[download='tissue.csv']").click()
         assert "LeNet-SE *" in Path(saving.value.path()).read_text()
 
 

@@ -39,7 +39,7 @@ def test_only_trials_drawn_at_random_are_compared(three_pairs):
 
 def test_show_and_the_report_give_the_answer(three_pairs, cli, monkeypatch, tmp_path):
     monkeypatch.chdir(three_pairs.folder.parents[1])
-    assert "did best on average" in cli("show")[1]
+    assert "did best on average" in cli("show", "--all")[1]
     assert len(json.loads(cli("show", "--json")[1])["stages"]["pairs"]) == 3
     pcsearch.report(three_pairs, tmp_path / "report.html", images=False)
     assert "the width of S3" in Path(tmp_path / "report.html").read_text()

@@ -80,13 +80,10 @@ def test_a_search_by_patient_from_folds_to_answers(quick_space, extractor, cli):
     scores = model.evaluate(new)
     assert (scores["images"], scores["unit"], scores["f1"]) == (6, "patient", 1)
 
-    both = pcsearch.check(data).samples
     unseen = pcsearch.check(Data(path=new, unit="patient"), purpose="train").samples
-    both = replace(both, bags=both.bags + unseen.bags, labels=np.r_[both.labels, unseen.labels])
-    fitted = fit_once(extractor, card.candidate, both, np.arange(24))
-    np.testing.assert_allclose(
-        fitted.probabilities(np.arange(24, 30)), predictions.probabilities, atol=0.03
-    )
+    fitted = fit_once(extractor, card.candidate, pcsearch.check(data).samples)
+    expected = fitted.probabilities_of(unseen.bags)
+    np.testing.assert_allclose(predictions.probabilities, expected, atol=0.03)
     assert cli("report")[0] == 0
 
 

@@ -159,7 +159,7 @@ def with_every_column(rows: Sequence[Row]) -> list[Row]:
 
 
 def is_healthy(name: str) -> bool:
-    words = _words(name)
+    words = words_of(name)
     rest = _RULED_OUT.sub("", words)
     if re.search(_CANCER, rest):
         return False
@@ -167,7 +167,7 @@ def is_healthy(name: str) -> bool:
 
 
 def is_disease(name: str) -> bool:
-    words = _words(name)
+    words = words_of(name)
     if _RULED_OUT.search(words) or _HEALTHY.search(words):
         return False
     return bool(re.search(_DISEASE, words) or _POSITIVE.fullmatch(words))
@@ -183,7 +183,7 @@ def disease_class(classes: Sequence[str]) -> str | None:
     return None
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+", folded(name)))
 
 

@@ -26,7 +26,7 @@ Purpose = Literal["cross-validate", "train", "evaluate"]
 class Manifest:
     """`marked` are the images of the user's own test set, and `named` those that a row names.
 
-    `others` are the user's own columns that decide nothing.
+    `others` are the user's columns that decide nothing, and the magnification.
     """
 
     root: Path
@@ -77,6 +77,7 @@ def read_manifest(data: Data, problems: Problems, task: Task | None = None) -> M
     rows = distinct(unambiguous(rows, listed, problems), used, problems)
     if data.group is None and rows:
         _check_unused_columns(known, rows, used, label, grouping, problems)
+    unused = [column for column in known.stated if column not in used]
     named = {row["image"] for row in rows} - listed.tiles.keys()
     return Manifest(
         root=listed.root,
@@ -89,7 +90,7 @@ def read_manifest(data: Data, problems: Problems, task: Task | None = None) -> M
         magnification=magnification,
         marked=marked,
         merges=data.merge or usual_merges,
-        others=[column for column in known.stated if column not in used or column == magnification],
+        others=list(dict.fromkeys(filter(None, [*unused, magnification]))),
         named=set() if listed.from_folders else named,
     )
 

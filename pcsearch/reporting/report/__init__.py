@@ -1,34 +1,37 @@
 """One self-contained HTML page about one or more studies."""
 
-import base64
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-from plotly.offline import get_plotlyjs
-
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
+from pcsearch.data.problems import shortened
+from pcsearch.data.shortcuts import Shortcut
 from pcsearch.errors import InputError
-from pcsearch.files import PAGE_ENDINGS, check_output, replacing
-from pcsearch.reporting import leaderboard, verdict
+from pcsearch.evaluation.calibration import calibrated, fit_temperature
+from pcsearch.evaluation.metrics import metric_name
+from pcsearch.files import PAGE_ENDINGS, check_output
+from pcsearch.reporting import estimate_tables, leaderboard, verdict
+from pcsearch.reporting.audit import audit_with, wording
+from pcsearch.reporting.audit.refitting import Refitter
 from pcsearch.reporting.estimate import Estimate, estimate
+from pcsearch.reporting.grids import Grid
+from pcsearch.reporting.pages import write_page
+from pcsearch.reporting.pages.plots import of_predictions
 from pcsearch.reporting.report import plots
 from pcsearch.reporting.report.drawing import drawing
 from pcsearch.reporting.report.methods import methods
 from pcsearch.reporting.report.mistakes import mistakes
 from pcsearch.reporting.stages import compare_stages
-from pcsearch.reporting.tables import Format, Grid, marks, mean_and_sd, percent
+from pcsearch.reporting.tables import NO_PATIENT_IDS, marks, percent, with_interval
 from pcsearch.study.locations import files_of
+from pcsearch.study.recommending import resampler_of
 from pcsearch.study.rescoring import with_positive
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, leaders_of
 
-_DOWNLOADS: dict[Format, tuple[str, str]] = {
-    "csv": ("CSV", "csv"),
-    "markdown": ("Markdown", "md"),
-    "latex": ("LaTeX", "tex"),
-}
+logger = logging.getLogger("pcsearch")
 
 
 def report(
@@ -41,7 +44,7 @@ def report(
     device: str = "auto",
     weights: str | Path | None = None,
 ) -> None:
-    """Without `images`, the page holds no image, file name or path."""
+    """Without `images`, the page holds no image, file name or path, and no audit."""
     if isinstance(studies, Study):
         studies = [studies]
     output = Path(output)
@@ -51,30 +54,20 @@ def report(
     # Read once, so that a running search cannot change between one section and the next.
     trials = [study.trials() for study in studies]
     estimates = list(map(estimate, studies, trials))
-    sections = [
-        _section(study, its_trials, estimated)
-        | _private(study, its_trials, images, device, weights)
-        for study, its_trials, estimated in zip(studies, trials, estimates, strict=True)
-    ]
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    pages.filters["downloads"] = _downloads
-    page = pages.get_template("page.html").render(
-        sections=sections,
-        side_by_side=_side_by_side(studies, trials, estimates) if len(studies) > 1 else None,
-        plotly=get_plotlyjs(),
-    )
-    with replacing(output) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    sections = []
+    for study, its_trials, estimated in zip(studies, trials, estimates, strict=True):
+        private = _private(study, its_trials, images, device, weights)
+        shortcuts = private["audit"]["shortcuts"] if private["audit"] else None
+        sections.append(_section(study, its_trials, estimated, shortcuts) | private)
+    side_by_side = _side_by_side(studies, trials, estimates) if len(studies) > 1 else None
+    write_page(output, "report.html", sections=sections, side_by_side=side_by_side)
 
 
-def _section(study: Study, trials: list[Trial], estimated: Estimate | None) -> dict[str, Any]:
+def _section(
+    study: Study, trials: list[Trial], estimated: Estimate | None, shortcuts: list[Shortcut] | None
+) -> dict[str, Any]:
     settings = study.settings
-    leaders = leaders_of(trials)
-    section = {
+    return {
         "name": study.name,
         "settings": settings,
         "synthetic": SYNTHETIC_NOTICE if settings.synthetic else None,
@@ -82,44 +75,71 @@ def _section(study: Study, trials: list[Trial], estimated: Estimate | None) -> d
         "counts": leaderboard.state_counts(trials),
         "results": leaderboard.results_table(study, trials, estimated),
         "methods": methods(study, trials),
-        "winner": None,
+        "found": _found(study, trials, estimated, shortcuts) if estimated else None,
     }
-    if estimated:
-        best = leaders[0]
-        section["winner"] = {
-            "name": str(best),
-            "headline": verdict.headline(study, *estimated.with_interval),
-            "verdict": [*verdict.verdict(study, best, estimated), *verdict.cautions(best, trials)],
-            "estimate": verdict.estimate_grid(study, estimated),
-            "classes": verdict.classes_grid(estimated) if settings.positive is None else None,
-            "differences": verdict.differences_grid(estimated),
-            "stages": compare_stages(study, trials),
-            "leaders": leaderboard.searched_table(leaders[:10]),
-            "drawing": drawing(best.candidate, len(settings.classes)),
-            "search_plots": plots.of_search(study, trials),
-            "plots": plots.of_predictions(study, best),
-        }
-    return section
+
+
+def _found(
+    study: Study, trials: list[Trial], estimated: Estimate, shortcuts: list[Shortcut] | None
+) -> dict[str, Any]:
+    settings, leaders = study.settings, leaders_of(trials)
+    said = verdict.verdict(study, estimated, shortcuts)
+    raw = estimated.recommended.probabilities
+    probabilities = calibrated(raw, fit_temperature(study.images.labels, raw).temperature)
+    return {
+        "verdict": said,
+        "command": verdict.next_command(said, ["--study", study.name]),
+        "details": list(verdict.details(study, leaders[0], estimated)),
+        "estimate": estimate_tables.estimate_grid(study, estimated),
+        "classes": estimate_tables.classes_grid(estimated) if settings.positive is None else None,
+        "differences": estimate_tables.differences_grid(estimated),
+        "plots": of_predictions(
+            resampler_of(study),
+            probabilities,
+            raw.argmax(1),
+            settings.classes,
+            settings.sample_noun,
+        ),
+        "stages": compare_stages(study, trials),
+        "search_plots": plots.of_search(study, trials),
+        "leaders": leaderboard.searched_table(leaders[:10]),
+        "winner": str(leaders[0]),
+        "drawing": drawing(leaders[0].candidate, len(settings.classes)),
+    }
 
 
 def _private(
     study: Study, trials: list[Trial], images: bool, device: str, weights: str | Path | None
 ) -> dict[str, Any]:
     """Every part that can hold an image, a file's name or a path."""
+    parts: dict[str, Any] = {
+        "shared": not images,
+        "problems": [],
+        "failures": [],
+        "audit": None,
+        "no_audit": "",
+    }
     if not images:
-        return {"shared": True, "problems": [], "failures": [], "mistakes": [], "no_mistakes": ""}
-    wrong = []
-    excuse = ""
-    try:
-        wrong = mistakes(study, trials, device, weights)
-    except InputError as error:
-        excuse = f"The images cannot be shown. {error}"
+        return parts
+    parts["problems"] = list(map(shortened, study.settings.check["problems"]))
+    parts["failures"] = leaderboard.failures(trials)
+    if leaders_of(trials):
+        try:
+            parts["audit"] = _audit(Refitter.of(study, trials, device, weights))
+        except InputError as error:
+            parts["no_audit"] = f"The images cannot be shown or audited. {shortened(str(error))}"
+    return parts
+
+
+def _audit(refitter: Refitter) -> dict[str, Any]:
+    logger.info("Auditing the recommended model. --no-images skips this.")
+    audit = audit_with(refitter)
     return {
-        "shared": False,
-        "problems": study.settings.check["problems"],
-        "failures": leaderboard.failures(trials),
-        "mistakes": wrong,
-        "no_mistakes": excuse,
+        "shortcuts": audit.shortcuts,
+        "answers": wording.answers(audit),
+        "note": wording.refitting_note(audit),
+        "curve": plots.of_learning(audit.learning_curve),
+        "mistakes": mistakes(refitter, audit.suspects),
     }
 
 
@@ -128,32 +148,25 @@ def _side_by_side(
 ) -> Grid:
     columns, every_row = [], []
     for study, its_trials, estimated in zip(studies, trials, estimates, strict=True):
-        column = {"One fixed answer": percent(study.settings.no_skill_f1)}
-        if estimated:
-            interval = f"{percent(estimated.low)} to {percent(estimated.high)}"
-            column["Recommended, corrected"] = f"{percent(estimated.corrected['f1'])} ({interval})"
+        column = {}
         rows = leaderboard.paper_rows(study, its_trials)
         every_row += rows
-        for row in rows:
-            name = row.marked_name if row.published else "Winner, raw (optimistic)"
-            column[name] = mean_and_sd(row.scores, "f1")
+        if estimated:
+            f1, *interval = estimated.with_interval
+            column["Recommended, corrected"] = with_interval(f1, interval)
+            column["One fixed answer (floor)"] = percent(estimated.no_skill["f1"])
+            pooled = {one.baseline: one.baseline_f1 for one in estimated.differences}
+            column |= {r.marked_name: percent(pooled[r.name]) for r in rows if r.name in pooled}
         columns.append(column)
     names = dict.fromkeys(name for column in columns for name in column)
-    notes = [
-        "F1 in percent, as mean (sd) over the folds. The corrected row pools the folds, and gives "
-        "a 95% interval.",
-        *marks(every_row),
-        *(f"{study.name}: {' '.join(leaderboard.scale_notes(study))}" for study in studies),
-    ]
+    metrics = (f"{study.name}: {metric_name(study.settings.positive)}." for study in studies)
+    notes = ["In percent, with the folds pooled, and a 95% interval. " + " ".join(metrics)]
+    if any(study.settings.synthetic for study in studies):
+        notes.append(SYNTHETIC_NOTICE)
+    if not all(study.settings.has_patient_ids for study in studies):
+        notes.append(NO_PATIENT_IDS)
     return Grid(
         ["System", *(f">{study.name}" for study in studies)],
         [[name, *(column.get(name, "") for column in columns)] for name in names],
-        notes,
+        [*notes, *marks(every_row)],
     )
-
-
-def _downloads(grid: Grid) -> list[tuple[str, str, str]]:
-    return [
-        (title, ending, base64.b64encode(grid.as_text(kind).encode()).decode())
-        for kind, (title, ending) in _DOWNLOADS.items()
-    ]

@@ -1,6 +1,5 @@
 """A network as a row of boxes, one for each run of like layers."""
 
-import math
 import re
 from dataclasses import dataclass
 from itertools import groupby
@@ -20,7 +19,6 @@ class Box:
     layers: str
     shape: str
     parameters: int
-    height: float
 
 
 def drawing(candidate: Candidate, classes: int) -> list[Box]:
@@ -60,14 +58,6 @@ def drawing(candidate: Candidate, classes: int) -> list[Box]:
                 count_of(counted, noun) if counted else "BatchNorm",
                 "×".join(map(str, shape)),
                 sum(costs[at].parameters for at in positions),
-                50 + 14 * math.log2(_side(shape)),
             )
         )
     return boxes
-
-
-def _side(shape: tuple[int, ...]) -> float:
-    """Of a map, of a transformer's tokens as a square, or of a vector."""
-    if len(shape) == 2:
-        return math.sqrt(shape[0])
-    return shape[-1] if len(shape) == 3 else 1

@@ -1,14 +1,13 @@
 """A methods paragraph, from what a study really ran."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.config.dimensions import Range
-from pcsearch.errors import count_of, listing
+from pcsearch.errors import class_counts, count_of, listing
 from pcsearch.evaluation.blending import SEARCH_SHARE
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.reporting.leaderboard import state_counts
+from pcsearch.reporting.settings import setting_name, values_in_words, values_tried
 from pcsearch.study.recommending import Choice, Recommender
 from pcsearch.study.rescoring import RescoredStudy
 from pcsearch.study.storage import Study
@@ -40,9 +39,12 @@ def methods(study: Study, trials: Sequence[Trial]) -> str:
 
 def _data(study: Study) -> Iterator[str]:
     settings, check = study.settings, study.settings.check
-    classes = ", ".join(f"{count} {name}" for name, count in check["classes"].items())
-    images = "synthetic images" if settings.synthetic else "images"
-    yield f"We used {check['images']} {images} ({classes})."
+    used = f"{check['images']} {'synthetic images' if settings.synthetic else 'images'}"
+    if settings.unit:
+        used += f" of {count_of(len(study.images.names), settings.sample_noun)}"
+    yield f"We used {used} ({class_counts(check['classes'])})."
+    if settings.unit:
+        yield f"Each {settings.sample_noun}'s images had one label, and were scored together."
     if check["locked"]:
         yield f"Another {check['locked']} were kept out of the search as a test set."
     together = "all copies of an image in one fold"
@@ -64,11 +66,10 @@ def _search(study: Study, trials: Sequence[Trial]) -> Iterator[str]:
     settings, searched = study.settings, [trial for trial in trials if trial.searched]
     if not searched:
         return
-    used = {name for trial in searched for name in trial.stored.params}
     ranges = [
-        f"{name.replace('_', ' ')} {_values_in_words(dimension)}"
-        for name, dimension in settings.searched_space.dimensions(settings.effort).items()
-        if name in used
+        f"{setting_name(name)} ({values_in_words(values)})"
+        for name, values in values_tried(searched).items()
+        if len(values) > 1
     ]
     blind = sum(trial.blind for trial in searched)
     inherited = min(len(settings.inherited), len(searched))
@@ -94,12 +95,6 @@ def _search(study: Study, trials: Sequence[Trial]) -> Iterator[str]:
         yield f"The best {finalists} were pre-trained on other images and scored again."
 
 
-def _values_in_words(dimension: list[Any] | Range[Any]) -> str:
-    if isinstance(dimension, Range):
-        return f"{dimension.low} to {dimension.high}"
-    return "/".join(map(str, dimension))
-
-
 def _baselines(trials: Sequence[Trial]) -> Iterator[str]:
     systems = [trial.stored.user_attrs for trial in trials if trial.baseline and trial.complete]
     if systems:
@@ -112,7 +107,7 @@ def _baselines(trials: Sequence[Trial]) -> Iterator[str]:
 
 
 def _winner(best: Trial) -> Iterator[str]:
-    yield f"The winner, {best.candidate.network}, has {best.parameters:,} parameters."
+    yield f"The best single trial, {best.candidate.network}, has {best.parameters:,} parameters."
     yield from _recipe(best.candidate)
 
 
@@ -121,8 +116,11 @@ def _recommended(choice: Choice) -> Iterator[str]:
         f"trial {trial.number} ({trial.candidate.network}, {share:.0%})"
         for trial, share in zip(choice.trials, choice.shares, strict=True)
     ]
-    yield f"The recommended model averages the probabilities of {', '.join(members)}."
-    if any(trial.anchor for trial in choice.trials):
+    verb = "is" if len(members) == 1 else "averages the probabilities of"
+    yield f"The recommended model {verb} {', '.join(members)}."
+    if len(members) == 1:
+        yield "No other trial earned a share of it."
+    elif any(trial.anchor for trial in choice.trials):
         yield (
             f"At least {1 - SEARCH_SHARE:.0%} of it was reserved for candidates that were fixed "
             "before the search, and the rest went to up to four that beat them by out-of-fold "

@@ -1,90 +1,64 @@
-"""The images that the search most often got wrong, with the winner's Grad-CAM on each."""
+"""The images whose labels the model contradicts most surely, with its evidence on each."""
 
-import base64
-import io
-import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from pcsearch.data.reading.pixels import decode
-from pcsearch.errors import count_of
-from pcsearch.features.extractor import Extractor
 from pcsearch.inference.heat import heat_of, overlay
 from pcsearch.inference.predictor import Predictor
-from pcsearch.study.datasets import study_dataset
-from pcsearch.study.recommending import predictions_of
-from pcsearch.study.storage import Study
-from pcsearch.study.trials import Trial, leaders_of
-from pcsearch.training.fitting import fit
+from pcsearch.pictures import jpeg_in_base_64
+from pcsearch.reporting.audit.refitting import Refitter
+from pcsearch.reporting.audit.suspects import Suspect
+from pcsearch.reporting.audit.wording import SUSPECTS_SHOWN
+from pcsearch.training.fitting import Fitted
 
-SHOWN = 8
 _SIDE = 320
-logger = logging.getLogger("pcsearch")
 
 
 @dataclass(frozen=True)
 class Mistake:
-    """`picture` and `heat` are JPEGs in base 64."""
+    """`picture` and `heat` are JPEGs in base 64. Trees and neighbours give no heat."""
 
     name: str
-    label: str
-    wrong_in: str
-    fold: int
-    answer: str
-    probability: float
+    suspect: Suspect
     picture: str
-    heat: str
+    heat: str | None
 
 
-def mistakes(
-    study: Study, trials: Sequence[Trial], device: str, weights: str | Path | None
-) -> list[Mistake]:
-    """Fold models are not kept, so each one that is needed is trained again from its seed."""
-    settings, leaders = study.settings, leaders_of(trials)
-    if not leaders:
-        return []
-    wrong = (predictions_of(study, leaders).argmax(-1) != study.images.labels).sum(0)
-    worst = [row for row in np.argsort(-wrong, kind="stable")[:SHOWN] if wrong[row]]
-    dataset = study_dataset(study)
-    folds, candidate = study.images.folds, leaders[0].candidate
-    needed = sorted(set(folds[worst].tolist()))
-    logger.info(
-        f"Training {count_of(len(needed), 'fold')} of the winner again, for Grad-CAM. "
-        "--no-images skips this."
-    )
-    extractor = Extractor.start(device, weights or settings.weights)
+def mistakes(refitter: Refitter, suspects: Sequence[Suspect]) -> list[Mistake]:
+    """The heat is from the fold's model that never saw the image."""
+    dataset, runtime = refitter.dataset, refitter.extractor.runtime
+    worst = [one for one in suspects if one.prediction != one.label][:SUSPECTS_SHOWN]
+    by_fold = defaultdict(list)
+    for suspect in worst:
+        sample = list(dataset.samples.names).index(suspect.image)
+        by_fold[refitter.study.images.folds[sample]].append((suspect, sample))
     shown = {}
-    training_rows = {fold: training for fold, (training, _) in enumerate(dataset.splits)}
-    stacks = fit(extractor, candidate, dataset.samples, training_rows, only=needed)
-    for fitted in chain.from_iterable(stacks):
-        fold = fitted.fold
-        rows = np.array([row for row in worst if folds[row] == fold])
-        predictor = Predictor(candidate, fitted.float32_networks())
-        for row, probabilities in zip(rows, fitted.probabilities(rows), strict=True):
-            answer, image = int(probabilities.argmax()), dataset.images[row]
-            inputs = predictor.batch([predictor.prepare(image.pixels)], extractor.runtime)
-            heat = heat_of(predictor, inputs, answer, extractor.runtime)
-            pixels = decode(image.path, at_least=_SIDE)[0]
-            shown[row] = Mistake(
-                name=dataset.names[row],
-                label=settings.classes[dataset.labels[row]],
-                wrong_in=f"{wrong[row]} of {len(leaders)}",
-                fold=fold,
-                answer=settings.classes[answer],
-                probability=float(probabilities[answer]),
-                picture=_encoded(pixels),
-                heat=_encoded(overlay(pixels, heat)),
-            )
-    return [shown[row] for row in worst]
+    for fitted in refitter.folds:
+        if fitted.fold not in by_fold:
+            continue
+        predictor = Predictor(fitted.candidate, fitted.float32_networks())
+        for suspect, sample in by_fold[fitted.fold]:
+            answer = dataset.classes.index(suspect.prediction)
+            row = _most_telling(refitter, fitted, sample, answer)
+            image = dataset.images[row]
+            picture = Image.fromarray(decode(image.path, at_least=_SIDE)[0])
+            picture.thumbnail((_SIDE, _SIDE))
+            pixels, heat = np.asarray(picture), None
+            if fitted.candidate.network.has_gradients:
+                inputs = predictor.batch([predictor.prepare(image.pixels)], runtime)
+                heat = jpeg_in_base_64(overlay(pixels, heat_of(predictor, inputs, answer, runtime)))
+            shown[suspect] = Mistake(dataset.names[row], suspect, jpeg_in_base_64(pixels), heat)
+    return [shown[suspect] for suspect in worst]
 
 
-def _encoded(pixels: np.ndarray) -> str:
-    image, stream = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((_SIDE, _SIDE))
-    image.save(stream, "JPEG", quality=88)
-    return base64.b64encode(stream.getvalue()).decode()
+def _most_telling(refitter: Refitter, fitted: Fitted, sample: int, answer: int) -> int:
+    """Of a patient's images, the one that speaks most for the answer."""
+    dataset = refitter.dataset
+    rows = np.flatnonzero(dataset.sample_of_image == sample)
+    probabilities = fitted.probabilities_of([(dataset.images[row],) for row in rows])
+    return int(rows[probabilities[:, answer].argmax()])

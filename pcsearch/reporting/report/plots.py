@@ -1,75 +1,70 @@
-"""The report's Plotly figures, each with its title and caption."""
+"""The report's figures of a search, and of its audit."""
 
-import json
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from html import escape
 from itertools import accumulate
-from statistics import fmean
 from typing import Any
 
-import numpy as np
 from plotly import graph_objects as go
-from sklearn.metrics import confusion_matrix, roc_curve
 
 from pcsearch.errors import count_of
+from pcsearch.reporting.audit.learning import LearningCurve
 from pcsearch.reporting.importances import importances
+from pcsearch.reporting.pages.plots import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    Plot,
+    as_text,
+    error_bars,
+    figure,
+    hover,
+)
+from pcsearch.reporting.settings import setting_name
 from pcsearch.reporting.stages import drawn_at_random
+from pcsearch.study.recommending import predictions_of, resampler_of
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, ranked
 
-_BLUE, _ORANGE, _GREY, _GREEN = "#2563a8", "#d9730d", "#9aa3ad", "#17805a"
-_CALIBRATION_BINS = 5
-_MOST_BARS = 13
-_DIAGONAL = {"x": [0, 1], "y": [0, 1], "mode": "lines", "showlegend": False, "hoverinfo": "skip"}
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    caption: str
-    figure: dict[str, Any]
-    wide: bool = False
+_MOST_BARS = 10
+_MOST_TICKS = 7
+_FEWEST_FOR_IMPORTANCE = 10
 
 
 def of_search(study: Study, trials: Sequence[Trial]) -> list[Plot]:
-    size = _against("Parameters", lambda trial: trial.parameters, trials)
-    time = _against("Seconds for all folds", lambda trial: trial.scores.seconds, trials)
+    size = _against("Weights", "million", lambda trial: trial.parameters / 1e6, trials)
+    time = _against("Time for all folds", "s", lambda trial: trial.scores.seconds, trials)
     return [
         _history(trials, study.settings.no_skill_f1),
-        *_stages(drawn_at_random(study, trials)),
+        *_stages(study, drawn_at_random(study, trials)),
         *_importances(study, trials),
-        Plot("F1 against size", "Complete trials and baselines.", size),
         Plot(
-            "F1 against time", "The first trial to need some frozen features pays for them.", time
+            "F1 against size",
+            "Complete trials and baselines. Each step to the right multiplies.",
+            size,
+        ),
+        Plot(
+            "F1 against time", "The first trial to need a backbone's features pays for them.", time
         ),
     ]
 
 
-def of_predictions(study: Study, best: Trial) -> list[Plot]:
-    labels, probabilities = study.images.labels, study.images.out_of_fold(best.scores)
-    # Plotly reads tags in text, so names are escaped for it as they are for the page.
-    classes = [escape(name, quote=False) for name in study.settings.classes]
-    positive = study.settings.positive_index
-    return [
-        _confusion(labels, probabilities, classes),
-        _roc(labels, probabilities, classes, positive),
-        _calibration(labels, probabilities, classes, positive),
-    ]
-
-
-def _figure(traces: Sequence[Any], x: str, y: str, **layout: Any) -> dict[str, Any]:
-    figure = go.Figure(list(traces))
-    figure.update_layout(
-        template="simple_white",
-        margin={"l": 10, "r": 10, "t": 10, "b": 10},
-        legend={"orientation": "h", "y": 1, "yanchor": "bottom"},
-        xaxis={"title": x, "automargin": True},
-        yaxis={"title": y, "automargin": True},
-        font={"size": 12},
+def of_learning(curve: LearningCurve) -> Plot:
+    scores = [point.f1 for point in curve.points]
+    line = go.Scatter(
+        x=[point.patients for point in curve.points],
+        y=[100 * f1 for f1 in scores],
+        error_y=error_bars(scores, [(point.low, point.high) for point in curve.points]),
+        mode="lines+markers",
+        line={"color": BLUE},
+        hovertemplate=hover(f"F1 %{{y:.1f}} after training on %{{x}} {curve.unit}s"),
     )
-    return json.loads(figure.update_layout(**layout).to_json())
+    drawn = figure(
+        [line], f"{curve.unit.capitalize()}s trained on", "F1 (%)", xaxis_rangemode="tozero"
+    )
+    return Plot("Learning curve", "Each point has its 95% interval.", drawn)
 
 
 def _points(
@@ -79,8 +74,8 @@ def _points(
         name=name,
         x=[x(trial) for trial in trials],
         y=[100 * trial.scores.f1 for trial in trials],
-        text=[escape(str(trial), quote=False) for trial in trials],
-        hovertemplate="%{text}: %{y:.1f}<extra></extra>",
+        text=[as_text(trial) for trial in trials],
+        hovertemplate=hover("%{text}: F1 %{y:.1f}"),
         mode="markers",
         marker=marker,
     )
@@ -101,24 +96,25 @@ def _history(trials: Sequence[Trial], floor: float) -> Plot:
             line=line,
             legendgroup=group,
             showlegend=first,
-            hovertemplate=f"{name}: %{{y:.1f}}<extra></extra>",
+            hovertemplate=hover(f"{name}: F1 %{{y:.1f}}"),
         )
 
     baselines = ranked(trial for trial in trials if trial.baseline)
     traces = [
         *(
-            level(str(b), b.scores.f1, group="Baselines", first=not at, color=_ORANGE, width=1)
+            level(str(b), b.scores.f1, group="Baselines", first=not at, color=ORANGE, width=1)
             for at, b in enumerate(baselines)
         ),
         level("One fixed answer", floor, group="One fixed answer", color="black", dash="dot"),
-        _points("Pruned", pruned, lambda trial: trial.number, color=_GREY, symbol="x-thin-open"),
-        _points("Complete", complete, lambda trial: trial.number, color=_BLUE),
+        _points("Pruned", pruned, lambda trial: trial.number, color=GREY, symbol="x-thin-open"),
+        _points("Complete", complete, lambda trial: trial.number, color=BLUE),
         go.Scatter(
             name="Best so far",
             x=[trial.number for trial in complete] + span[-1:],
             y=[100 * trial.scores.f1 for trial in leaders + leaders[-1:]],
             mode="lines",
-            line={"shape": "hv", "color": _GREEN},
+            line={"shape": "hv", "color": GREEN},
+            hovertemplate=hover("The best F1 up to trial %{x}: %{y:.1f}"),
         ),
     ]
     named = [
@@ -130,20 +126,21 @@ def _history(trials: Sequence[Trial], floor: float) -> Plot:
             "yanchor": "bottom",
             "text": str(best),
             "showarrow": False,
-            "font": {"color": _ORANGE},
+            "font": {"color": ORANGE},
         }
         for best in baselines[:1]
     ]
     return Plot(
         "Search history",
-        "Raw mean F1. A pruned trial's covers only its first folds, which may be easier or harder "
+        "Each trial's mean F1 over the folds, not corrected. A pruned trial was stopped early, and "
+        "its score covers only its first folds, which may be easier or harder "
         "than the rest. Point at a line for its baseline's name.",
-        _figure(traces, "Trial", "F1 (%)", annotations=named),
+        figure(traces, "Trial", "F1 (%)", annotations=named),
         wide=True,
     )
 
 
-def _stages(trials: Sequence[Trial]) -> list[Plot]:
+def _stages(study: Study, trials: Sequence[Trial]) -> list[Plot]:
     cells = defaultdict(list)
     for trial in trials:
         cells[trial.candidate.network.stages()].append(trial)
@@ -152,23 +149,25 @@ def _stages(trials: Sequence[Trial]) -> list[Plot]:
     notes = []
     for (row, column), cell in cells.items():
         x, y = columns.index(column), rows.index(row)
-        scores[y][x] = 100 * fmean(trial.scores.f1 for trial in cell)
-        text = f"<b>{scores[y][x]:.1f}</b><br>{count_of(len(cell), 'trial')}"
-        notes.append({"x": x, "y": y, "text": text, "showarrow": False})
+        answers = predictions_of(study, cell).argmax(-1)
+        scores[y][x] = 100 * float(resampler_of(study).f1(answers).mean())
+        text = f"<b>F1 {scores[y][x]:.1f}</b><br>({count_of(len(cell), 'trial')})"
+        notes.append({"x": x, "y": y, "text": text, "showarrow": False, "font": {"size": 10}})
     heat = go.Heatmap(
         z=scores,
-        x=columns,
-        y=[escape(row, quote=False) for row in rows],
+        x=[as_text(column) for column in columns],
+        y=[as_text(row) for row in rows],
         colorscale=[[0, "#f3f7fb"], [1, "#6ea8dc"]],
         showscale=False,
-        hoverinfo="skip",
+        hovertemplate=hover("%{y}, then %{x}: mean F1 %{z:.1f}"),
+        hoverongaps=False,
         xgap=2,
         ygap=2,
     )
     plot = Plot(
         "Stages",
-        "Mean F1 over the folds, averaged over the trials that were drawn at random.",
-        _figure(
+        "Pooled F1, averaged over the trials that were drawn at random.",
+        figure(
             [heat],
             "S3",
             "S2" if set(rows) <= set("DMT") else "S2, or backbone",
@@ -176,73 +175,58 @@ def _stages(trials: Sequence[Trial]) -> list[Plot]:
             yaxis_autorange="reversed",
         ),
     )
-    return [plot] if trials else []
+    return [plot] if len(cells) > 1 else []
 
 
-def _against(title: str, x: Callable[[Trial], float], trials: Sequence[Trial]) -> dict[str, Any]:
+def _against(
+    title: str, unit: str, x: Callable[[Trial], float], trials: Sequence[Trial]
+) -> dict[str, Any]:
     searched = ranked(trial for trial in trials if not trial.baseline)
     baselines = ranked(trial for trial in trials if trial.baseline)
     traces = [
-        _points("Searched", searched[1:], x, color=_BLUE, opacity=0.7),
-        _points("Baselines", baselines, x, color=_ORANGE, symbol="diamond"),
-        _points("Winner", searched[:1], x, color=_GREEN, symbol="star", size=15),
+        _points("Searched", searched[1:], x, color=BLUE, opacity=0.7),
+        _points("Baselines", baselines, x, color=ORANGE, symbol="diamond"),
+        _points("Winner", searched[:1], x, color=GREEN, symbol="star", size=15),
     ]
-    return _figure(traces, title, "F1 (%)", xaxis_type="log")
+    # Plotly labels a logarithmic axis 2, 5, 1, 2, 5, 10, which reads as no scale at all.
+    ticks = _round_numbers([value for trial in searched + baselines if (value := x(trial)) > 0])
+    axis: dict[str, Any] = {
+        "type": "log",
+        "tickvals": ticks,
+        "ticktext": [f"{tick:g}" for tick in ticks],
+    }
+    axis["range"] = [math.log10(ticks[0]) - 0.1, math.log10(ticks[-1]) + 0.1]
+    return figure(traces, f"{title} ({unit})", "F1 (%)", xaxis=axis)
+
+
+def _round_numbers(values: Sequence[float]) -> list[float]:
+    """From one below the values to one above them."""
+    low, high = min(values, default=1), max(values, default=1)
+    powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 2)
+    for steps in ((1, 2, 5), (1, 3), (1,)):
+        every = [step * 10.0**power for power in powers for step in steps]
+        first = max((tick for tick in every if tick <= low), default=every[0])
+        last = min(tick for tick in every if tick >= high)
+        ticks = [tick for tick in every if first <= tick <= last]
+        if len(ticks) <= _MOST_TICKS:
+            break
+    return ticks
 
 
 def _importances(study: Study, trials: Sequence[Trial]) -> list[Plot]:
+    if sum(trial.searched and trial.complete for trial in trials) < _FEWEST_FOR_IMPORTANCE:
+        return []
     shares = dict(list(importances(study, trials).items())[:_MOST_BARS])
-    bars = go.Bar(x=list(shares.values()), y=list(shares), orientation="h", marker_color=_BLUE)
-    figure = _figure([bars], "Share of importance", "", yaxis_autorange="reversed", yaxis_dtick=1)
-    caption = "From the searched trials alone, by Optuna's default evaluator."
-    return [Plot("What mattered", caption, figure)] if shares else []
-
-
-def _confusion(labels: np.ndarray, probabilities: np.ndarray, classes: list[str]) -> Plot:
-    counts = confusion_matrix(labels, probabilities.argmax(1), labels=range(len(classes)))
-    heat = go.Heatmap(
-        z=counts.tolist(),
-        x=classes,
-        y=classes,
-        texttemplate="%{z}",
-        colorscale="Blues",
-        showscale=False,
+    bars = go.Bar(
+        x=[100 * share for share in shares.values()],
+        y=[setting_name(name) for name in shares],
+        orientation="h",
+        marker_color=BLUE,
+        hovertemplate=hover("%{y}: %{x:.0f}% of the importance"),
     )
-    axes = {"xaxis_type": "category", "yaxis_type": "category", "yaxis_autorange": "reversed"}
-    return Plot(
-        "Confusion matrix", "Counts of images.", _figure([heat], "Predicted", "True", **axes)
+    drawn = figure([bars], "Share of importance (%)", "", yaxis_autorange="reversed", yaxis_dtick=1)
+    caption = (
+        "How much each setting that varied sets the best trials apart from the rest, by Optuna's "
+        "measure. It is a hint, and no test."
     )
-
-
-def _roc(
-    labels: np.ndarray, probabilities: np.ndarray, classes: list[str], positive: int | None
-) -> Plot:
-    traces = [go.Scatter(**_DIAGONAL, line={"color": _GREY, "dash": "dot"})]
-    for c in np.unique(labels).tolist() if positive is None else [positive]:
-        false, true, _ = roc_curve(labels == c, probabilities[:, c])
-        curve = {"x": false.tolist(), "y": true.tolist(), "mode": "lines", "showlegend": True}
-        traces.append(go.Scatter(**curve, name=classes[c]))
-    figure = _figure(traces, "1 – specificity", "Sensitivity")
-    return Plot("ROC", "Each class shown is set against the rest.", figure)
-
-
-def _calibration(
-    labels: np.ndarray, probabilities: np.ndarray, classes: list[str], positive: int | None
-) -> Plot:
-    if positive is None:
-        said, happened = probabilities.max(1), probabilities.argmax(1) == labels
-        x, y = "Probability of the predicted class", "Share that is right"
-    else:
-        said, happened = probabilities[:, positive], labels == positive
-        x, y = f"Probability of {classes[positive]}", f"Share that is {classes[positive]}"
-    bins = np.array_split(np.argsort(said), min(_CALIBRATION_BINS, len(said)))
-    curve = go.Scatter(
-        x=[said[rows].mean() for rows in bins],
-        y=[happened[rows].mean() for rows in bins],
-        mode="lines+markers",
-        line={"color": _BLUE},
-        showlegend=False,
-    )
-    diagonal = go.Scatter(**_DIAGONAL, line={"color": _GREY, "dash": "dot"})
-    caption = f"Each point is about {len(bins[0])} images. On the diagonal, probabilities are true."
-    return Plot("Calibration", caption, _figure([diagonal, curve], x, y))
+    return [Plot("What mattered", caption, drawn)] if shares else []

@@ -26,11 +26,12 @@ SLIDE_SUFFIXES = (
 UNSUPPORTED_SUFFIXES = (
     *(".heic", ".heif", ".jxl", ".jxr", ".dcm", ".nd2", ".lif", ".oib", ".oir", ".zvi"),
 )
+# Images that we cannot read count, so that they are refused aloud and not passed over.
+IMAGE_SUFFIXES = _READABLE_SUFFIXES + SLIDE_SUFFIXES + UNSUPPORTED_SUFFIXES
 
 
 def is_image_name(name: str) -> bool:
-    """Images that we cannot read count, so that they are refused aloud and not passed over."""
-    return name.lower().endswith(_READABLE_SUFFIXES + SLIDE_SUFFIXES + UNSUPPORTED_SUFFIXES)
+    return name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def format_of(path: Path) -> str | None:

@@ -13,36 +13,47 @@ _GROUPS_FOR_A_VALUE = 3
 _GROUPS_FOR_A_CUT = 6
 
 
-def check_shortcuts(
+def file_traits(images: Sequence[ImageFile]) -> dict[str, np.ndarray]:
+    return {
+        "size": np.array(["{}x{}".format(*image.size) for image in images]),
+        "format": np.array([image.format for image in images]),
+    }
+
+
+def classes_told(
+    images: Sequence[ImageFile], labels: np.ndarray, groups: np.ndarray
+) -> dict[str, list[int]]:
+    """The classes that each of the `file_traits` picks out."""
+    traits = file_traits(images)
+    areas = np.array([image.size[0] * image.size[1] for image in images])
+    told: dict[str, list[int]] = {trait: [] for trait in traits}
+    for index in np.unique(labels).tolist():
+        member = labels == index
+        if _told_by_value(traits["size"], member, groups) or _told_by_cut(areas, member, groups):
+            told["size"].append(index)
+        if _told_by_value(traits["format"], member, groups):
+            told["format"].append(index)
+    return told
+
+
+def check_files(
     images: Sequence[ImageFile],
     classes: Sequence[str],
     labels: np.ndarray,
     groups: np.ndarray,
     problems: Problems,
 ) -> None:
-    if len(classes) < 2:
-        return
-    sizes = np.array(["{}x{}".format(*image.size) for image in images])
-    formats = np.array([image.format for image in images])
-    areas = np.array([image.size[0] * image.size[1] for image in images])
-    members = {name: labels == index for index, name in enumerate(classes)}
-    by_size = [
-        name
-        for name, member in members.items()
-        if _told_by_value(sizes, member, groups) or _told_by_cut(areas, member, groups)
-    ]
-    by_format = [
-        name for name, member in members.items() if _told_by_value(formats, member, groups)
-    ]
-    for trait, values, told in (("size", sizes, by_size), ("file format", formats, by_format)):
+    traits = file_traits(images)
+    for trait, told in classes_told(images, labels, groups).items():
         if told:
+            names = listing(repr(classes[index]) for index in told)
             problems.warn(
-                f"The images' {trait} alone gives the class {listing(map(repr, told))}. A model "
-                "can score well on how the files were made, and then fail on new ones. Capture "
-                "and export every class in the same way:",
+                f"The images' {'size' if trait == 'size' else 'file format'} alone gives the class "
+                f"{names}. A model can score well on how the files were made, and then fail on "
+                "new ones. Capture and export every class in the same way:",
                 [
-                    f"{name}: {listing(np.unique(values[rows]), 4)}"
-                    for name, rows in members.items()
+                    f"{name}: {listing(np.unique(traits[trait][labels == index]), 4)}"
+                    for index, name in enumerate(classes)
                 ],
             )
 

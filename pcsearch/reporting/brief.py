@@ -1,0 +1,69 @@
+"""A study on one screen: the verdict, and as much more as there is room for."""
+
+import io
+import textwrap
+
+from rich.console import Console
+
+from pcsearch.reporting.estimate import Estimate
+from pcsearch.reporting.estimate_tables import estimate_grid
+from pcsearch.reporting.grids import Grid
+from pcsearch.reporting.leaderboard import state_counts
+from pcsearch.reporting.verdict import Verdict, against_baselines, nested_sentence
+from pcsearch.study.storage import Study
+from pcsearch.study.trials import Trial
+
+WIDTH = 80
+LINES = 26  # of 30, which also hold the next commands
+
+Block = list[str]
+
+
+def brief(
+    study: Study, trials: list[Trial], found: tuple[Estimate, Verdict] | None, width: int = WIDTH
+) -> list[str]:
+    """As lines. `found` is None until a searched trial has finished."""
+
+    def wrapped(*sentences: str | None, start: str = "") -> Block:
+        return textwrap.wrap(
+            " ".join(filter(None, sentences)),
+            width,
+            initial_indent=start,
+            subsequent_indent=" " * len(start),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+    about = wrapped(
+        f"Study {study.name}: {study.settings.description.partition(' (if a patient')[0]}.",
+        f"Trials: {state_counts(trials) or 'none'}.",
+        "`pcsearch show --all` has the rest.",
+    )
+    if found is None:
+        failed = [f"Failed: {trial}. {trial.failure}" for trial in trials if trial.failure]
+        return [
+            *wrapped("No searched trial has finished, so there is no verdict.", *failed[-1:]),
+            "",
+            *about,
+        ]
+    estimate, verdict = found
+    cautions = [line for one in verdict.cautions for line in wrapped(one, start="- ")]
+    shown = [
+        wrapped(verdict.judgement),
+        wrapped(verdict.figure) + cautions,
+        wrapped(verdict.advice),
+    ]
+    table = _lines_of(estimate_grid(study, estimate, with_raw=False), width)
+    rivals = wrapped(*against_baselines(estimate, named=1), nested_sentence(estimate))
+    # The least needed goes first, where there is no room for all.
+    for more in ([table, rivals, about], [table, about], [about], []):
+        blocks = [block for block in (*shown, *more) if block]
+        if sum(map(len, blocks)) + len(blocks) - 1 <= LINES:
+            break
+    return [line for block in blocks for line in ("", *block)][1:]
+
+
+def _lines_of(grid: Grid, width: int) -> Block:
+    text = io.StringIO()
+    Console(file=text, width=width, markup=False, highlight=False, color_system=None).print(grid)
+    return [line.rstrip() for line in text.getvalue().splitlines()]
