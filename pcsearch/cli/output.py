@@ -106,7 +106,10 @@ def print_verdict(study: "Study", *, in_storage: bool) -> None:
     elif StudyLocation(STUDIES).names() == [study.name]:
         where = []
     suggest("report", *where)
-    say_next(next_command(found[1], where))
+    said = found[1]
+    say_next(next_command(said, where))
+    if said.kind != "no_skill" and said.command[0] in ("audit", "unlock"):
+        suggest("train", *where, "-o", "model")
 
 
 def print_json(document: object) -> None:

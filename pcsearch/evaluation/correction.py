@@ -42,7 +42,7 @@ class Corrected:
         """MCC runs from -1 to 1, and is moved to Wilson's 0 to 1 and back."""
         weights, tally = self.resampler.draw(seed=2), self.resampler.tally_each
         mcc = float(tally(self.answers).mcc().mean())
-        resampled = tally(np.resize(self.answers, weights.shape), weights).mcc()
+        resampled = tally(np.resize(self.answers, weights.shape), weights).defined_mcc()
         low, high = self.resampler.out_of_fold_interval(min(1, (mcc + 1) / 2), (resampled + 1) / 2)
         return 2 * low - 1, 2 * high - 1
 

@@ -42,7 +42,9 @@ def intervals(
         if value is not None and len(defined):
             bounds[key] = resampler.interval(value, defined, patients=patients.get(key))
     mcc = metrics["mcc"]
-    bounds["mcc"] = None if mcc is None else _about_a_correlation(resampler, mcc, tally.mcc())
+    bounds["mcc"] = (
+        None if mcc is None else _about_a_correlation(resampler, mcc, tally.defined_mcc())
+    )
     return bounds
 
 

@@ -71,6 +71,10 @@ class Tally:
         spread = (total**2 - (self.given**2).sum(-1)) * (total**2 - (self.true**2).sum(-1))
         return agreement / np.sqrt(np.maximum(spread, 1e-9))
 
+    def defined_mcc(self) -> np.ndarray:
+        """Of those resamples that hold two classes or more."""
+        return self.mcc()[(self.true > 0).sum(-1) > 1]
+
     def of_each_class(self) -> dict[str, np.ndarray]:
         """The CLASS_METRICS, with each class set against the rest. NaN where one is undefined."""
         others = self.true.sum(-1, keepdims=True) - self.true

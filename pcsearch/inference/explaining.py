@@ -105,7 +105,10 @@ def _picture(
     heat = overlay(np.asarray(original), heat_of_file(model, images.file(at), shown))
 
     def said(index: int) -> str:
-        return f"{model.classes[index]} (probability {predictions.probabilities[at, index]:.2f})"
+        # A rounded 100% would claim a certainty that no model has.
+        probability = predictions.probabilities[at, index]
+        words = "over 99%" if probability > 0.99 else f"{probability:.0%}"
+        return f"{model.classes[index]} (probability {words})"
 
     lines = [images.rows[at]["image"], f"Prediction: {said(answer)}"]
     if flag := predictions.flags[at]:

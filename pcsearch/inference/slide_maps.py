@@ -75,7 +75,7 @@ def probability_map(
         [Image.fromarray(panel) for panel in panels],
         [title, *notes],
         titles=["The slide", *(f"Probability of {predictions.classes[at]}" for at in shown)],
-        scale=("Probability 0", "Probability 1"),
+        scale=("Probability 0%", "100%"),
     )
 
 

@@ -18,7 +18,7 @@ def estimate_grid(study: Study, estimate: Estimate, *, with_raw: bool = True) ->
     measures = dict(_MEASURES)
     if study.settings.positive is None:
         del measures["f1"]
-        measures["auc"] = "AUC, mean of classes"
+        measures["auc"] = "AUC, mean of classes" if with_raw else "Mean AUC"
     rows = {"Recommended, corrected": estimate.corrected}
     if with_raw:
         rows["Recommended, raw (optimistic)"] = estimate.raw

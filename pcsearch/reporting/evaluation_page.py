@@ -37,7 +37,7 @@ def evaluation_report(
     evaluation = evaluate(model, source, by=by, ordinal=ordinal)
     scores = evaluation.summary()
     warnings = [SYNTHETIC_NOTICE] if scores["synthetic"] else []
-    tone = "skilled" if scores["low"] > scores["no_skill_f1"] else "uncertain"
+    tone = "skilled" if held_out.is_clearly_skilled(scores) else "uncertain"
     write_page(
         Path(output),
         "evaluation.html",

@@ -56,13 +56,21 @@ def warnings_of(scores: Scores) -> Iterator[str]:
         yield f"The score is {side} the floor: one fixed answer for everyone does at least as well."
     elif scores["low"] <= scores["no_skill_f1"]:
         yield "The interval reaches the floor, so this test does not show that the model beats it."
+    elif not is_clearly_skilled(scores):
+        yield "The interval of MCC reaches zero, so this test does not show that it beats guessing."
     if not scores["reliable"]:
         yield "The intervals are unreliable with fewer than ten patients or groups."
     if scores.get("patient_ids") is False:
         yield NO_PATIENT_IDS
     if flags := scores.get("flags"):
         counted = listing(f"{count} {flag}" for flag, count in flags.items())
-        yield f"`predict` would flag {sum(flags.values())} of them ({counted}). All are scored."
+        yield f"The model flags {sum(flags.values())} of them ({counted}). All are scored."
+
+
+def is_clearly_skilled(scores: Scores) -> bool:
+    """Guessing gets a macro-F1 above the floor, so MCC is asked too."""
+    mcc_low, _ = scores.get("intervals", {}).get("mcc") or (scores["mcc"] or 0, None)
+    return scores["low"] > scores["no_skill_f1"] and mcc_low > 0
 
 
 def scores_grid(scores: Scores) -> Grid:
@@ -119,7 +127,7 @@ def subgroups_grid(scores: Scores, column: str, keys: list[str]) -> Grid:
             ]
         )
     counted = f">{noun_for(scores['unit']).capitalize()}s"
-    return Grid([column, counted, *(f">{titles[key]}" for key in keys), ">Floor", "Note"], rows)
+    return Grid([column, counted, *(f">{titles[key]}" for key in keys), ">Floor", ""], rows)
 
 
 def ordinal_sentence(scores: Scores) -> str | None:

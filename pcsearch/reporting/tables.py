@@ -123,4 +123,4 @@ def marks(rows: Sequence[PaperRow]) -> Iterator[str]:
 
 
 def signed(difference: float) -> str:
-    return f"{100 * difference:+.1f}"
+    return f"{100 * difference:+z.1f}"

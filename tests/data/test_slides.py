@@ -1,53 +1,18 @@
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
-import tifffile
 from PIL import Image
 
 import pcsearch
 from pcsearch import InputError
 from pcsearch.data.slides import cutting
 from pcsearch.data.slides.reading import opened
+from tests.data.slides import annotate, area, picture, write_slide
 from tests.helpers import on_backbone, read_rows
 
 SIDE = 64
-
-
-def picture(seed=0):
-    """Glass, with 6 × 4 tiles of tissue from (128, 64), whose left half is dark."""
-    pixels = np.full((512, 768, 3), 243, np.uint8)
-    texture = cv2.resize(np.random.default_rng(seed).uniform(0.7, 1, (64, 96)), (384, 256))
-    pixels[64:320, 128:512] = texture[..., None] * (235, 140, 200)
-    pixels[64:320, 128:320] = pixels[64:320, 128:320] * (0.5, 0.4, 0.8)
-    pixels[384:, :256] = (40, 150, 70)  # a pen's mark
-    return pixels
-
-
-def write_slide(name, *, mpp=0.5, seed=0, compression="jpeg"):
-    Path(name).parent.mkdir(exist_ok=True)
-    pixels, stated = picture(seed), f"|MPP = {mpp}" if mpp else ""
-    options = {"tile": (240, 240), "compression": compression, "metadata": None}
-    with tifffile.TiffWriter(name) as writer:
-        writer.write(pixels, description=f"Aperio Image Library\n768x512{stated}", **options)
-        writer.write(np.ascontiguousarray(pixels[::2, ::2]), description="Aperio", **options)
-        label = np.full((64, 64, 3), (255, 0, 0), np.uint8)
-        writer.write(label, description="Aperio\nlabel 64x64", subfiletype=1, metadata=None)
-    return name
-
-
-def area(name, left, top, right, bottom):
-    ring = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
-    geometry = {"type": "Polygon", "coordinates": [ring]}
-    return {"geometry": geometry, "properties": {"classification": {"name": name}}}
-
-
-def annotate(slide, *features):
-    Path("drawn").mkdir(exist_ok=True)
-    point = {"geometry": {"type": "Point", "coordinates": [1, 1]}, "properties": {}}
-    Path("drawn", f"{slide}.geojson").write_text(json.dumps({"features": [*features, point]}))
 
 
 def tile(slides="slides", output="tiles", **options):
@@ -111,20 +76,20 @@ def test_bad_slides_and_annotations_are_named_before_any_is_cut():
     assert len(tile(slide, slide_mpp=0.25)) == 9
     annotate("another", area("Tumor", 0, 0, 9, 9))
     with pytest.raises(InputError, match=r"no file is named for a slide, as unstated\.geojson"):
-        tile(slide, slide_mpp=0.25, annotations="drawn")
+        tile(slide, slide_mpp=0.25, annotations="annotations")
     annotate("unstated", area("Tumor", 0, 0, 9000, 9))
     with pytest.raises(InputError, match="drawn on another slide"):
-        tile(slide, slide_mpp=0.25, annotations="drawn")
-    Path("drawn/unstated.geojson").write_text('{"features": [{"geometry": ')
+        tile(slide, slide_mpp=0.25, annotations="annotations")
+    Path("annotations/unstated.geojson").write_text('{"features": [{"geometry": ')
     with pytest.raises(InputError, match="not QuPath's GeoJSON"):
-        tile(slide, slide_mpp=0.25, annotations="drawn")
+        tile(slide, slide_mpp=0.25, annotations="annotations")
 
 
 def test_from_annotated_slides_to_a_map_and_back_to_qupath(backbones, caplog):
     for seed in range(2):
         write_slide(f"slides/s{seed}.svs", seed=seed)
         annotate(f"S{seed}", area("Tumor", 120, 60, 325, 330), area("normal", 0, 0, 700, 400))
-    rows = tile(annotations="drawn")
+    rows = tile(annotations="annotations")
     assert all((row["label"] == "Tumor") == (int(row["x"]) < 320) for row in rows)
     assert not pcsearch.check("tiles", purpose="train").problems.errors
     card = pcsearch.train(on_backbone(backbones["convnext"]), "tiles", "model")

@@ -22,7 +22,7 @@ def test_one_row_for_each_patient_and_otherwise_the_tables_own_columns(quick_mod
     table.write_text("\n".join(["File;Patient ID;prediction", *rows]))
     assert cli("predict", quick_model, table, "-o", "each.csv")[0] == 0
     each = {row["image"]: row for row in read_rows("each.csv")}
-    assert each["normal/101.png"]["Patient ID"] == "50"
+    assert each["normal/101.png"]["Patient ID"] == "50" and "File" in each["normal/101.png"]
     assert each["normal/101.png"]["input prediction"] == "'=x"
     code, _, err = cli("predict", quick_model, "new", "--by", "patient", "-o", "by.csv")
     by = {row["Patient ID"]: row for row in read_rows("by.csv")}

@@ -33,6 +33,8 @@ def read_sheet(path: Path, is_known_id: IsKnown) -> list[Row]:
         sheets = grids.read_sheets(path)
     else:
         sheets = {path.name: _text_lines(path, is_known_id)}
+    if max(map(len, sheets.values()), default=0) < 2:
+        raise InputError(f"--clinical: {path} has no row below a header. Add the patients.")
     ids = {title: _ids_in(lines, is_known_id) for title, lines in sheets.items()}
     most = max(map(len, ids.values()), default=0)
     if not most:

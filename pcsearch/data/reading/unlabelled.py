@@ -96,4 +96,5 @@ def list_images(data: Data) -> ImageList:
     rows = distinct(unambiguous(known.rows, listed, problems), ids, problems)
     logger.info(problems.account.text(used=len(rows)))
     problems.report()
-    return ImageList(listed.root, rows, known.stated)
+    own = dict.fromkeys([*sorted(listed.image_columns - {"image"}), *known.stated])
+    return ImageList(listed.root, rows, list(own))

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from pcsearch.data.dataset import SYNTHETIC_NOTICE
-from pcsearch.errors import class_counts, count_of
+from pcsearch.errors import count_of, listing
 from pcsearch.reporting.grids import Grid
 from pcsearch.reporting.tables import percent, signed, with_interval
 
@@ -85,15 +85,18 @@ def _sites(audit: "Audit", sites: "Sites") -> Answer:
         return percent(figures["balanced_accuracy"])
 
     rows = [
-        [one.site, class_counts(one.classes), cell(one.within), cell(one.left_out)]
+        [one.site, ", ".join(map(str, one.classes.values())), cell(one.within), cell(one.left_out)]
         for one in sites.sites
     ]
     notes = [
-        "Balanced accuracy. Within: the usual folds, scored on this site alone. Left out: trained "
-        "on the other sites only."
+        f"Counts are of {listing(sites.sites[0].classes)}. Scores are balanced accuracy. Within: "
+        "the usual folds, scored on this site alone. Left out: trained on the other sites only."
     ]
     if any("*" in row[2] for row in rows):
         notes.append("* It has one class, so this is the share that is right.")
+    by_class = zip(*(one.classes.values() for one in sites.sites), strict=True)
+    if sites.left_out and any(sum(map(bool, counts)) == 1 for counts in by_class):
+        notes.append("A class that only one site has cannot be learnt when that site is left out.")
     if sites.left_out is None:
         sentences = [
             "Each site holds one class, so nothing can tell the disease from the site. Add "
@@ -106,7 +109,7 @@ def _sites(audit: "Audit", sites: "Sites") -> Answer:
             "For folds that keep each site whole, search again with "
             f"--study NEW --fold-column {shlex.quote(sites.source)}.",
         ]
-    grid = Grid([sites.source, "Classes", ">Within", ">Left out"], rows, notes)
+    grid = Grid([sites.source, "Counts", ">Within", ">Left out"], rows, notes)
     return Answer("sites", f"Does it hold for each {sites.source}?", sentences, grid)
 
 
@@ -119,7 +122,7 @@ def _suspects(audit: "Audit") -> Answer:
             "suspects", question, [f"The model agrees with the label of every {noun}."], None
         )
     cells = {
-        noun.capitalize(): [one.image for one in contradicted],
+        noun.capitalize(): ["/".join(one.image.split("/")[-2:]) for one in contradicted],
         "Patient": [one.patient or "" for one in contradicted],
         "Label": [one.label for one in contradicted],
         "Model": [one.prediction for one in contradicted],
