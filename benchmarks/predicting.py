@@ -52,13 +52,26 @@ def ours(model: Path, images: Path):
     return lambda: loaded.predict(images).probabilities
 
 
+def unflagged(model: Path, images: Path):
+    """Without the work that the flags need."""
+    from unittest import mock
+
+    import numpy as np
+
+    mock.patch("pcsearch.inference.readings.look_of", lambda pixels: np.zeros(1)).start()
+    mock.patch("pcsearch.inference.readings.described", lambda tiles: None).start()
+    flags = "pcsearch.inference.flags.Familiar.flags"
+    mock.patch(flags, lambda self, looks, vectors: [""] * len(looks)).start()
+    return ours(model, images)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("who", choices=["plain", "probe", "ours"])
+    parser.add_argument("who", choices=["plain", "probe", "ours", "unflagged"])
     parser.add_argument("model", type=Path)
     parser.add_argument("images", type=Path)
     arguments = parser.parse_args()
-    contenders = {"plain": plain, "probe": probe, "ours": ours}
+    contenders = {"plain": plain, "probe": probe, "ours": ours, "unflagged": unflagged}
     predict = contenders[arguments.who](arguments.model, arguments.images)
     began = time.perf_counter()
     count = len(predict())

@@ -25,6 +25,7 @@ PARTS = [
     "predict",
     "first",
     "recommended",
+    "audit",
     "quality",
     "commands",
     "reading",
@@ -63,7 +64,7 @@ class Benchmark:
                 peaks[int(found[1])] = peak_gb_so_far(process_id)
 
         ours, study = self.new_study("oral", *self.size, "--data", *self.oral, on_line=watch)
-        print(ours.output)
+        print(self.pcsearch("show", "--study", "oral", "--all").output)
         searched = [t for t in study["trials"] if not t["baseline"] and t["state"] != "FAIL"]
         hybrids = [t["params"] for t in searched if "stage2" in t["params"]]
         pairs = Counter(f"{params['stage2']}+{params['stage3']}" for params in hybrids)
@@ -150,6 +151,25 @@ class Benchmark:
         )
         print(f"Images a second: probe {probe:.1f}, ours {ours:.1f}; {probe / ours:.2f}× its time")
 
+    def audit(self) -> None:
+        """And the flags' cost, on the default model and a cheap one. Each is the best of three."""
+        cache, data = self.scratch / "audit-cache", ("--data", self.data / "colorectal/search")
+        shutil.rmtree(cache, ignore_errors=True)
+        self.new_study("audited", "--trials", 3, "--baselines", "none", *data, cache=cache)
+        for turn in ("first", "again"):
+            run = self.pcsearch("audit", "--study", "audited", cache=cache)
+            print(f"audit of 200 images, {turn}: {run.seconds:.1f} s")
+        for model in (("--study", "audited"), ("I+D+D+M", "--effort", "quick", *data)):
+            self.pcsearch("train", *model, "-o", "timed", "--force", cache=cache)
+            rates = defaultdict(list)
+            for who in ("ours", "unflagged") * 3:
+                run = self.run("benchmarks.predicting", who, "timed", self.data / "lc25000-768")
+                rates[who].append(run.json()["images_a_second"])
+            print(
+                f"{model[0]}: the flags cost "
+                f"{max(rates['unflagged']) / max(rates['ours']) - 1:+.1%}"
+            )
+
     def quality(self) -> None:
         """The only part that touches the test sets. It needs the study that `search` made."""
         colorectal = [self.data / "colorectal/search"]
@@ -175,6 +195,7 @@ class Benchmark:
             ["--help"],
             ["baselines"],
             ["show", "--study", "oral"],
+            ["report", "--study", "oral", "--force"],
             ["export", "--study", "oral", "-o", "best.yaml", "--force"],
             ["run", "--study", "oral", "--trials", self.trials],
             *(

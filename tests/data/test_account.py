@@ -133,5 +133,5 @@ def test_a_class_that_the_files_give_away_is_reported(trait):
             save(file, tissue(50 + n)[: 40 + n])
         else:
             save(file, tissue(50 + n), format="JPEG")
-    (warning,) = read().problems.warnings
-    assert f"{trait} alone gives the class" in warning
+    assert f"{trait} alone gives the class" in read().problems.warnings[0]
+    assert trait.split()[-1] in [one.source for one in read().shortcuts if one.flagged]

@@ -2,7 +2,7 @@ import pytest
 import typer
 
 from pcsearch import Data, InputError
-from pcsearch.cli import options
+from pcsearch.cli import options, parsing
 from pcsearch.data.conditions import as_where, parse_condition
 from tests.data.layouts import read, write
 
@@ -74,7 +74,7 @@ def test_an_option_that_is_repeated_or_empty_is_refused():
     received = []
     app = typer.Typer()
 
-    @app.command(cls=options.Command)
+    @app.command(cls=parsing.Command)
     @options.takes_data
     def command(data: Data):
         received.append(data.where)
