@@ -204,7 +204,17 @@ class Benchmark:
                 for command in (
                     ["check", "--data", *data],
                     ["cv", "best.yaml", "--data", *data],
-                    ["train", "best.yaml", "--data", *data, "-o", "timed", "--force"],
+                    [
+                        "train",
+                        "best.yaml",
+                        "--data",
+                        *data,
+                        "--label",
+                        "label",
+                        "-o",
+                        "timed",
+                        "--force",
+                    ],
                     ["predict", "timed", data[0], "--force"],
                 )
             ),

@@ -11,6 +11,7 @@ Design on draws 0 to 4. Draws 5 to 9 are for final figures, and nothing may be c
 
 import argparse
 import json
+from collections import Counter
 from pathlib import Path
 
 import pcsearch
@@ -24,6 +25,7 @@ from pcsearch.config.space import load_space
 from pcsearch.data.dataset import Dataset
 from pcsearch.features.extractor import Extractor
 from pcsearch.files import write_csv
+from pcsearch.reporting.verdict import verdict
 from pcsearch.study.recommending import recommended
 from pcsearch.training.fitting import fit_once
 
@@ -67,7 +69,7 @@ def probe_score(draw: Draw, table: Path, scratch: Path) -> float:
     return draw.macro_f1(head.predict(features[draw.tested]))
 
 
-def our_scores(draw: Draw, folder: Path, arguments: argparse.Namespace) -> dict[str, float]:
+def our_scores(draw: Draw, folder: Path, arguments: argparse.Namespace) -> dict:
     """The test scores and the headline. With shuffled labels, the truth is chance."""
     source = draw.shuffled(folder / f"{draw.name}.csv") if arguments.shuffled else draw.source
     study = pcsearch.run(
@@ -82,7 +84,8 @@ def our_scores(draw: Draw, folder: Path, arguments: argparse.Namespace) -> dict[
     headline, low, high = estimate.with_interval
     if arguments.shuffled:
         chance = estimate.no_skill["balanced_accuracy"]
-        return {"above_chance": estimate.corrected["balanced_accuracy"] - chance}
+        above = estimate.corrected["balanced_accuracy"] - chance
+        return {"above_chance": above, "verdict": verdict(study, estimate).kind}
     candidate, dataset = recommended(study).candidate(), draw.everything
     fitted = fit_once(Extractor.start(), candidate, dataset.samples, draw.searched)
     answers = fitted.probabilities(draw.tested).argmax(1)
@@ -107,6 +110,7 @@ def report(tasks: list[str], results: list[list[dict]], rival: str) -> None:
 
     if "above_chance" in results[0][0]:
         print(f"Corrected balanced accuracy, less chance: {with_error(table('above_chance'))}")
+        print(f"Verdicts: {dict(Counter(table('verdict').ravel().tolist()))}")
         return
     ours, theirs = table("macro_f1"), table("rival")
     print(f"| Task | Ours | {rival} | Paired difference |\n|---|---|---|---|")

@@ -34,9 +34,12 @@ def brief(
             break_on_hyphens=False,
         )
 
+    lost = {trial.baseline for trial in trials if trial.baseline and trial.failure}
+    lost -= {trial.baseline for trial in trials if trial.complete}
     about = wrapped(
         f"Study {study.name}: {study.settings.description.partition(' (if a patient')[0]}.",
         f"Trials: {state_counts(trials) or 'none'}.",
+        f"Failed baselines: {len(lost)}." if lost else None,
         "`pcsearch show --all` has the rest.",
     )
     if found is None:

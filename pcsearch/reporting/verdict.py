@@ -48,13 +48,14 @@ def verdict(
     """Without `shortcuts`, those that were found when the study last ran."""
     found = study.settings.shortcuts if shortcuts is None else shortcuts
     kind, judgement = _judged(estimate, [one for one in found if one.flagged and one.is_technical])
+    opening = "As a demonstration" if study.settings.synthetic else "The number for a paper"
     figure = (
-        f"The number for a paper: {headline(study, *estimate.with_interval)} The floor, from "
+        f"{opening}: {headline(study, *estimate.with_interval)} The floor, from "
         f"giving everyone the same answer, is {percent(estimate.no_skill['f1'])}."
     )
     if test := unlocked_scores(study):
         figure = (
-            f"The number for a paper: {test['metric']} {percent(test['f1'])}% (95% interval "
+            f"{opening}: {test['metric']} {percent(test['f1'])}% (95% interval "
             f"{percent(test['low'])} to {percent(test['high'])}) on the locked test set of "
             f"{count_of(test['images'], study.settings.sample_noun)}, where the floor is "
             f"{percent(test['no_skill_f1'])}. {headline(study, *estimate.with_interval)}"

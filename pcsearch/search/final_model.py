@@ -29,5 +29,13 @@ def train_recommended(
     choice = recommended(study)
     dataset = study_dataset(study)
     logger.info(f"The study {study.name!r} recommends {choice}.")
+    warn_of_shortcuts(study)
     extractor = Extractor.start(device, weights or study.settings.weights)
     return train_on(extractor, choice.candidate(), dataset, Path(output))
+
+
+def warn_of_shortcuts(study: Study) -> None:
+    """The model inherits them, and so does a test set that was drawn from the same images."""
+    for shortcut in study.settings.shortcuts:
+        if shortcut.flagged:
+            logger.warning(str(shortcut))

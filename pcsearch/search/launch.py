@@ -55,7 +55,7 @@ def run(
         select_baselines(baselines, "full")  # a misspelt name is refused before the data is read
     source = as_data(data) if data else Data()
     if backbone is not None and not space:
-        space = default_space(source.unit)
+        space = default_space(location.open(study).settings.unit if update else source.unit)
     request = Request(
         name=study,
         source=source,

@@ -10,6 +10,7 @@ from pcsearch.evaluation.metrics import metric_name
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.evaluating import evaluate
 from pcsearch.inference.model import load_model
+from pcsearch.search.final_model import warn_of_shortcuts
 from pcsearch.study.datasets import study_dataset
 from pcsearch.study.recommending import recommended
 from pcsearch.study.rescoring import (
@@ -39,6 +40,7 @@ def unlock(
     study = with_positive(study, positive)
     settings = study.settings
     folder = study.folder / "unlocked-model"
+    warn_of_shortcuts(study)
     if earlier := unlocked_scores(study):
         logger.info(f"The test set was unlocked before, for {unlocked_model(earlier)}.")
         if rescoring_note(study) and TEST_ANSWERS not in study.outcomes():

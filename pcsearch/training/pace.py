@@ -72,7 +72,7 @@ class Pace:
                 if self.folds == 1:
                     raise
                 # Not every layer can be stacked. Any other fault will show itself again.
-                logger.debug(f"Folds go one at a time, because of this: {error}")
+                logger.info(f"Folds go one at a time, because of this: {error}")
                 self.folds = 1
             # Outside the handler, whose traceback still holds the tensors.
             self._extractor.release_memory()

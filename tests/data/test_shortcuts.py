@@ -45,6 +45,18 @@ def test_numbers_and_dates_are_cut_into_quarters():
     assert categories_of([f"{n},5" for n in range(20)] + [""], True).max() == 4
 
 
+def test_one_hot_columns_and_another_spelling_of_the_label_are_no_site():
+    table = write_images("data", count=48) / "labels.csv"
+    lines = ["image,patient,cancer,normal,resultado"]
+    for row in read_rows(table):
+        flags = "1,0,sim" if row["label"] == "cancer" else "0,1,não"
+        lines.append(f"{row['image']},{row['patient']},{flags}")
+    table.write_text("\n".join(lines), "utf-8")
+    found = pcsearch.check(table).require_usable().shortcuts
+    assert {one.source for one in found if one.flagged} == {"resultado", "colour"}
+    assert not any(one.flagged and one.is_technical for one in found)
+
+
 def test_check_warns_of_the_hospital_and_not_of_the_diagnosis_or_the_row_number(cli):
     table = write_images("data", count=48) / "labels.csv"
     lines = ["image,label,patient,Hospital,subtype,row,sex"]

@@ -121,3 +121,4 @@ def test_a_share_of_the_patients_is_whole_and_keeps_every_class():
 )
 def test_the_learning_curves_sentence_follows_its_interval(gain, words):
     assert words in _sentence(Point(10, 0.7, 0, 1), Point(20, 0.75, 0, 1), gain, "patient")
+    assert "near 100" in _sentence(Point(10, 0.9, 0, 1), Point(20, 0.99, 0, 1), gain, "patient")

@@ -13,6 +13,7 @@ from pcsearch.errors import InputError, choices_hint, listing
 MAX_CLASSES = 100
 _UNDERSTOOD = (
     *columns.GROUP,
+    *columns.IMAGE,
     *columns.SOURCE,
     *columns.MAGNIFICATION,
     *columns.FOLD,
@@ -43,6 +44,8 @@ def choose_label(known: Catalogue, data: Data, problems: Problems) -> str:
     if data.label:
         return columns.require_column(header, data.label, option="--label")
     in_folders = len(set(folder_labels([row["image"] for row in rows]).values())) > 1
+    # Beside a clinical sheet, the folders are the patients.
+    in_folders &= not data.clinical
     spare = [column for column in spare if _could_be_classes(rows, column)]
     if len(spare) == 1 and not in_folders:
         problems.account.notes.append(

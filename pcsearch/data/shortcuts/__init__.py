@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from pcsearch.data.dataset import Dataset
 
 _SITE = re.compile(
-    r"site|hospital|cent(er|re|ro)|clinic(?!al)|\blab(?!el)|institut|cohort|scanner|microscope|"
+    r"\bsite|hospital|cent(er|re|ro)|clinic(?!al)|\blab(?!el)|institut|cohort|scanner|microscope|"
     r"camera|batch|stain|source|origin|country"
 )
 # Bound to follow the label, and no fault of the images.
 _DIAGNOSIS = re.compile(
-    r"label|class|diagnos|grade|gleason|type|histolog|categor|target|stage|malignan|tumou?r"
+    r"label|class|diagnos|grade|gleason|type|histolog|categor|target|stage|truth|\b(dx|gt)\b"
 )
 _OF_THE_PATIENT = re.compile(r"\b(age|sex|gender|bmi)\b|smok|status|surviv|outcome|treat|therap")
 _MOST_SITES = 30
@@ -29,6 +29,8 @@ _LEVEL_FOR_THE_REST = 0.05  # shared among them, or a sheet of many columns woul
 _LEAST_ASSOCIATION = 0.35  # Cramér's V; of two classes and two sites, 68% of patients
 _TELLING_COLOUR = 0.6  # of the way from chance to perfect
 _GROUPS_FOR_COLOUR = 3
+
+Kind = Literal["site", "column", "diagnosis", "file", "colour"]
 
 
 class Shortcut(Value):
@@ -41,7 +43,7 @@ class Shortcut(Value):
     score: float
     flagged: bool
     chance: float
-    kind: Literal["site", "column", "diagnosis", "file", "colour"]
+    kind: Kind
 
     @property
     def is_technical(self) -> bool:
@@ -95,37 +97,48 @@ def find_shortcuts(dataset: "Dataset") -> list[Shortcut]:
 
 def _of_columns(dataset: "Dataset", folds: np.ndarray, chance: float) -> list[Shortcut]:
     labels, groups = dataset.labels, dataset.groups
-    categories = {}
-    for column in dataset.other_columns:
-        cells = columns.keys_in(dataset.rows, column)
-        if len(set(cells)) > 1 and not columns.is_named(column, ("x", "y")):
-            # Ids and row numbers often follow the order in which the classes were listed.
-            is_an_id = columns.is_named(column, (*columns.GROUP, "id")) or (
-                len(set(cells)) > 0.9 * (groups.max() + 1) and all(map(str.isdecimal, cells))
-            )
-            categories[column] = categories_of(cells, not is_an_id)
-    words = {column: columns.words_of(column) for column in categories}
-    sites = {column for column in categories if _SITE.search(words[column])}
-    diagnoses = {column for column in categories if _DIAGNOSIS.search(words[column])} - sites
+    cells = {column: columns.keys_in(dataset.rows, column) for column in dataset.other_columns}
+    kinds = {
+        column: _kind_by_name(column, dataset.classes)
+        for column, own in cells.items()
+        if len(set(own)) > 1 and not columns.is_named(column, ("x", "y"))
+    }
+    level_for_each = _LEVEL_FOR_THE_REST / max(1, list(kinds.values()).count("column"))
     shortcuts = []
-    for column, values in categories.items():
+    for column, kind in kinds.items():
+        distinct = set(cells[column])
+        # Ids and row numbers often follow the order in which the classes were listed.
+        numbers_patients = len(distinct) > 0.9 * (groups.max() + 1) and all(
+            map(str.isdecimal, distinct)
+        )
+        is_an_id = numbers_patients or columns.is_named(column, (*columns.GROUP, "id"))
+        values = categories_of(cells[column], not is_an_id)
         strength, luck = association(values, labels, groups)
-        level = _LEVEL_FOR_A_SITE
-        if column not in sites:
-            level = min(
-                level, _LEVEL_FOR_THE_REST / max(1, len(categories.keys() - sites - diagnoses))
-            )
-        flagged = column not in diagnoses and strength >= _LEAST_ASSOCIATION and luck <= level
-        distinct = len(set(columns.keys_in(dataset.rows, column)))
-        # A site may be headed in any way. What has few values and follows the label may be one.
-        may_be_a_site = flagged and not _OF_THE_PATIENT.search(words[column])
-        kind: Literal["site", "column", "diagnosis"] = "column"
-        if column in diagnoses:
-            kind = "diagnosis"
-        elif (column in sites or may_be_a_site) and distinct <= _MOST_SITES:
+        level = _LEVEL_FOR_A_SITE if kind == "site" else min(_LEVEL_FOR_A_SITE, level_for_each)
+        flagged = kind != "diagnosis" and strength >= _LEAST_ASSOCIATION and luck <= level
+        if flagged and kind == "column" and _may_be_a_site(column, values, labels):
             kind = "site"
+        if kind == "site" and len(distinct) > _MOST_SITES:
+            kind = "column"
         score = by_lookup(values, labels, folds)
         shortcuts.append(
             Shortcut(source=column, score=score, flagged=flagged, chance=chance, kind=kind)
         )
     return shortcuts
+
+
+def _kind_by_name(column: str, classes: list[str]) -> Kind:
+    words = columns.words_of(column)
+    if _SITE.search(words):
+        return "site"
+    names_a_class = columns.match_column(classes, column) or columns.is_healthy(column)
+    if names_a_class or columns.is_disease(column) or _DIAGNOSIS.search(words):
+        return "diagnosis"
+    return "column"
+
+
+def _may_be_a_site(column: str, values: np.ndarray, labels: np.ndarray) -> bool:
+    """A site may be headed in any way. An exact twin of the label is likelier a respelling."""
+    pairs = len(np.unique(np.c_[values, labels], axis=0))
+    restates_the_label = pairs == len(np.unique(values)) == len(np.unique(labels))
+    return not restates_the_label and not _OF_THE_PATIENT.search(columns.words_of(column))

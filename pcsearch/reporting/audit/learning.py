@@ -66,6 +66,8 @@ def _sentence(half: Point, whole: Point, gain: tuple[float, float], noun: str) -
         f"going from {half.patients} to {whole.patients} changed F1 by "
         f"{100 * (whole.f1 - half.f1):+.1f} points (95% interval {percent(low)} to {percent(high)})"
     )
+    if 1 - whole.f1 < _WORTH_HAVING:
+        return f"F1 is already near 100, so more {noun}s would mostly narrow its interval."
     if low > 0:
         return (
             f"More {noun}s would probably help: {found}, and twice as many may add up to as much."

@@ -43,7 +43,7 @@ def test_stamps_two_tables_join_in_either_order(order):
     clinical = sheet("PATIENT,isMSIH", "P{p},{label}")
     rows = [f"P{p},features/s{p}x{k}.h5" for p in range(8) for k in range(2)]
     Path("slides.csv").write_text("\n".join(["PATIENT,FILENAME", *rows]))
-    dataset = read(clinical=[clinical, "slides.csv"][::order], label="ismsih").require_usable()
+    dataset = read(clinical=[clinical, "slides.csv"][::order]).require_usable()
     assert dataset.group_column == "PATIENT" and dataset.summary()["groups"] == 8
     assert dataset.class_counts == {"cancer": 12, "normal": 12}
 
