@@ -14,6 +14,8 @@ from tests.helpers import SHARED, TINY_SPACE, harsh_pruning, on_backbone, write_
 
 # The tests' processes fill the cores between them. This is read when torch is first imported.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# What is printed must not depend on the width of whoever runs the tests.
+os.environ.pop("COLUMNS", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -32,7 +32,10 @@ def console(*, stderr: bool) -> "Console":
 
 
 def _has_a_width(screen: "Console") -> bool:
-    return screen.is_terminal or "COLUMNS" in os.environ
+    if screen.is_terminal:
+        return True
+    # Messages in a log stay on one line each, so that a search finds them.
+    return "COLUMNS" in os.environ and not screen.stderr
 
 
 def _print_words(screen: "Console", text: str, style: "str | Style | None" = None) -> None:
