@@ -87,11 +87,12 @@ def robustness(refitter: Refitter) -> list[Robustness]:
     classes, positive = len(samples.classes), samples.positive_index
     resampler = Resampler(samples.labels[rows], samples.groups[rows], classes, positive)
     weights, plain = resampler.draw(seed=5), answers_for(bags)
+    before, resampled_before = float(resampler.f1(plain)), resampler.f1(plain, weights)
     results = []
     for change in _CHANGES:
         answers = answers_for([tuple(_Changed(image, change) for image in bag) for bag in bags])
-        before, after = float(resampler.f1(plain)), float(resampler.f1(answers))
-        low, high = percentiles(resampler.f1(plain, weights) - resampler.f1(answers, weights))
+        after = float(resampler.f1(answers))
+        low, high = percentiles(resampled_before - resampler.f1(answers, weights))
         changed = float((answers != plain).mean())
         results.append(
             Robustness(change, len(rows), before, after, before - after, low, high, changed)
