@@ -17,9 +17,9 @@ import cv2
 import numpy as np
 
 from benchmarks.suite import TASKS, Draw
-from pcsearch.data.reading.pixels import decode
+from pcsearch.analysis.audit.suspects import suspects_of
+from pcsearch.data.pixels import decode
 from pcsearch.files import write_csv
-from pcsearch.reporting.audit.suspects import suspects_of
 from pcsearch.study.recommending import recommended
 
 ORGANS = {task: task if task in ("oral", "lung") else "colon" for task in TASKS}

@@ -7,7 +7,7 @@ import pcsearch  # noqa: F401 (first, for its thread settings)
 
 # isort: split
 from benchmarks import stock
-from pcsearch.data.splits import fold_splits
+from pcsearch.data.splitting.splits import fold_splits
 from pcsearch.features.extractor import Extractor
 from pcsearch.search.baselines import baseline
 from pcsearch.training.crossval import score_all_folds

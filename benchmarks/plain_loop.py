@@ -9,7 +9,7 @@ from benchmarks import stock
 import torch
 from torchvision.transforms import v2
 
-from pcsearch.data.splits import fold_splits, hold_out
+from pcsearch.data.splitting.splits import fold_splits, hold_out
 from pcsearch.search.baselines import baseline
 
 

@@ -21,8 +21,8 @@ from pcsearch.evaluation.calibration import calibrated, fit_temperature
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.saved import save_model
 from pcsearch.training.crossval import score_all_folds
+from pcsearch.training.final import model_card
 from pcsearch.training.fitting import fit_once
-from pcsearch.training.jobs import model_card
 
 TASKS = ("oral", "grade")
 BASELINES = ("I+D+D+M", "I+D+D+T", "DenseNet-201", "DenseNet+KNN", "LeNet-SE")

@@ -22,9 +22,9 @@ import torch._dynamo  # torch imports it on first use; here it is part of starti
 from pcsearch.evaluation.metrics import score
 from pcsearch.evaluation.scores import FoldResult
 from pcsearch.features.extractor import Extractor
-from pcsearch.search import runner
 from pcsearch.search.agenda import Agenda
 from pcsearch.search.pretraining_plan import PretrainingPlan
+from pcsearch.search.workers import runner
 
 
 def sleeping(seconds: float):

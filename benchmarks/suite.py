@@ -25,7 +25,7 @@ from pcsearch.config.space import load_space
 from pcsearch.data.dataset import Dataset
 from pcsearch.features.extractor import Extractor
 from pcsearch.files import write_csv
-from pcsearch.reporting.verdict import verdict
+from pcsearch.reporting.wording.verdict import verdict
 from pcsearch.study.recommending import recommended
 from pcsearch.training.fitting import fit_once
 

@@ -15,7 +15,7 @@ import torch
 from torch.nn import functional
 
 from pcsearch.config.space import Space, load_space
-from pcsearch.data.splits import fold_splits
+from pcsearch.data.splitting.splits import fold_splits
 from pcsearch.evaluation.metrics import f1_score
 from pcsearch.models.cost import training_gflop
 from pcsearch.search.sampler import Sampler

@@ -9,6 +9,19 @@ from typing import TYPE_CHECKING, Any
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 if TYPE_CHECKING:
+    from pcsearch.analysis.estimate import estimate as estimate
+    from pcsearch.api.auditing import audit as audit
+    from pcsearch.api.exporting import export as export
+    from pcsearch.api.fetching import fetch_weights as fetch_weights
+    from pcsearch.api.out_of_fold import export_predictions as export_predictions
+    from pcsearch.api.searching import run as run
+    from pcsearch.api.training import (
+        build_network as build_network,
+        cross_validate as cross_validate,
+        train as train,
+        train_recommended as train_recommended,
+    )
+    from pcsearch.api.unlocking import unlock as unlock
     from pcsearch.config.candidate import Candidate as Candidate
     from pcsearch.config.stages import register_stage as register_stage
     from pcsearch.data.checking import check as check
@@ -18,24 +31,11 @@ if TYPE_CHECKING:
     from pcsearch.inference.explaining import explain as explain
     from pcsearch.inference.model import load_model as load_model
     from pcsearch.inference.onnx import export_onnx as export_onnx
-    from pcsearch.reporting.audit import audit as audit
-    from pcsearch.reporting.estimate import estimate as estimate
-    from pcsearch.reporting.evaluation_page import evaluation_report as evaluation_report
-    from pcsearch.reporting.export import export as export
-    from pcsearch.reporting.out_of_fold import export_predictions as export_predictions
-    from pcsearch.reporting.report import report as report
+    from pcsearch.reporting.pages.evaluation import evaluation_report as evaluation_report
+    from pcsearch.reporting.pages.report import report as report
     from pcsearch.search.baselines import baseline as baseline
-    from pcsearch.search.final_model import train_recommended as train_recommended
-    from pcsearch.search.launch import run as run
-    from pcsearch.search.offline import fetch_weights as fetch_weights
-    from pcsearch.search.unlocking import unlock as unlock
     from pcsearch.study.locations import open_study as open_study
     from pcsearch.training.classifier import Classifier as Classifier
-    from pcsearch.training.jobs import (
-        build_network as build_network,
-        cross_validate as cross_validate,
-        train as train,
-    )
     from pcsearch.training.pretraining import pretrain as pretrain
 
 # Imported on first use, so that `pcsearch --help` does not wait for torch.
@@ -44,28 +44,28 @@ _HOMES = {
     "Classifier": "training.classifier",
     "Data": "data.source",
     "InputError": "errors",
-    "audit": "reporting.audit",
+    "audit": "api.auditing",
     "baseline": "search.baselines",
-    "build_network": "training.jobs",
+    "build_network": "api.training",
     "check": "data.checking",
-    "cross_validate": "training.jobs",
-    "estimate": "reporting.estimate",
-    "evaluation_report": "reporting.evaluation_page",
+    "cross_validate": "api.training",
+    "estimate": "analysis.estimate",
+    "evaluation_report": "reporting.pages.evaluation",
     "explain": "inference.explaining",
-    "export": "reporting.export",
+    "export": "api.exporting",
     "export_onnx": "inference.onnx",
-    "export_predictions": "reporting.out_of_fold",
-    "fetch_weights": "search.offline",
+    "export_predictions": "api.out_of_fold",
+    "fetch_weights": "api.fetching",
     "load_model": "inference.model",
     "open_study": "study.locations",
     "pretrain": "training.pretraining",
     "register_stage": "config.stages",
-    "report": "reporting.report",
-    "run": "search.launch",
+    "report": "reporting.pages.report",
+    "run": "api.searching",
     "tile": "data.slides.tiling",
-    "train": "training.jobs",
-    "train_recommended": "search.final_model",
-    "unlock": "search.unlocking",
+    "train": "api.training",
+    "train_recommended": "api.training",
+    "unlock": "api.unlocking",
 }
 __all__ = list(_HOMES)
 

@@ -10,7 +10,9 @@ import time
 from pathlib import Path
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["pcsearch.cli", "pcsearch.search.pool", "torch._dynamo", __name__])
+_FORKS.set_forkserver_preload(
+    ["pcsearch.cli", "pcsearch.search.workers.pool", "torch._dynamo", __name__]
+)
 _NUMBERS = itertools.count()
 
 

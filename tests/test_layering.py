@@ -17,7 +17,9 @@ ORDER = [
     "training",
     "study",
     "search",
+    "analysis",
     "reporting",
+    "api",
     "cli",
 ]
 
@@ -32,11 +34,11 @@ def test_imports_point_one_way(package):
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [
-        ("reporting.export", "torch"),
+        ("api.exporting", "torch"),
         ("cli", "numpy"),
         ("data.checking", "torch"),
-        ("reporting.leaderboard", "torch"),
-        ("search.launch", "torch"),
+        ("reporting.tables.leaderboard", "torch"),
+        ("api.searching", "torch"),
     ],
 )
 def test_quick_commands_leave_heavy_libraries_alone(module, heavy):

@@ -79,7 +79,7 @@ def cv(
 ) -> None:
     """Score a config as a trial is scored."""
     from pcsearch.data.tasks import load_for_task
-    from pcsearch.reporting.comparison import Comparison
+    from pcsearch.reporting.tables.comparison import Comparison
 
     _refuse_unused_folds(data, protocol, repeats)
     candidates = {name: _candidate(name, effort, pretrained) for name in _names(config, effort)}
@@ -87,8 +87,8 @@ def cv(
     parts = options.each_in_turn(data, each).values()
     datasets = [load_for_task(part, first.task, seed=first.seed) for part in parts]
 
+    from pcsearch.api.training import as_candidate, score_candidate
     from pcsearch.features.extractor import Extractor
-    from pcsearch.training.jobs import as_candidate, score_candidate
 
     extractor = Extractor.start(device, weights)
     candidates = {name: as_candidate(one, pretrained) for name, one in candidates.items()}
@@ -181,7 +181,7 @@ def pretrain(
 
 def baselines(as_json: options.Json = False) -> None:
     """List the papers' systems."""
-    from pcsearch.reporting.comparison import catalogue, catalogue_table
+    from pcsearch.reporting.tables.comparison import catalogue, catalogue_table
 
     if as_json:
         print_json(catalogue())

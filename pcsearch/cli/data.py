@@ -80,7 +80,7 @@ def tile(
 
 def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
     from pcsearch.evaluation.metrics import metric_name
-    from pcsearch.reporting.grids import Grid
+    from pcsearch.reporting.tables.text_table import TextTable
 
     def counted(counts: dict[str, int]) -> str:
         return listing(f"{name} ({count})" for name, count in counts.items()) or "not given"
@@ -101,7 +101,11 @@ def _describe(dataset: "Dataset") -> "Iterator[RenderableType]":
             [name, *(str((fold_of[labels == index] == fold).sum()) for fold in folds)]
             for index, name in enumerate(dataset.classes)
         ]
-        yield from ("", *Grid(["Class", *(f">Fold {f}" for f in folds)], rows).for_terminal(), "")
+        yield from (
+            "",
+            *TextTable(["Class", *(f">Fold {f}" for f in folds)], rows).for_terminal(),
+            "",
+        )
     yield from (f"Error: {shortened(message)}" for message in dataset.problems.errors)
     yield from (f"Warning: {shortened(message)}" for message in dataset.problems.warnings)
     if not summary["problems"]:

@@ -131,8 +131,8 @@ def app(
     """Open a page on this machine, where a colleague can try the model on images."""
     import webbrowser
 
-    from pcsearch.reporting.app import make_app
-    from pcsearch.reporting.serving import HOST, local_server
+    from pcsearch.reporting.pages.app import make_app
+    from pcsearch.reporting.pages.serving import HOST, local_server
 
     with local_server(make_app(pcsearch.load_model(model, device=device)), port) as server:
         address = f"http://{HOST}:{server.server_port}/"

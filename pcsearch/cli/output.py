@@ -88,9 +88,9 @@ def print_all(parts: "Iterable[RenderableType]") -> None:
 
 def print_verdict(study: "Study", *, in_storage: bool) -> None:
     """With the commands that follow, in at most 30 lines of 80 columns."""
-    from pcsearch.reporting.brief import WIDTH, brief
-    from pcsearch.reporting.estimate import estimate
-    from pcsearch.reporting.verdict import next_command, verdict
+    from pcsearch.analysis.estimate import estimate
+    from pcsearch.reporting.wording.brief import WIDTH, brief
+    from pcsearch.reporting.wording.verdict import next_command, verdict
     from pcsearch.study.locations import STUDIES, StudyLocation
 
     trials, screen = study.trials(), console(stderr=False)
@@ -121,7 +121,7 @@ def print_json(document: object) -> None:
 
 def print_scores(scores: dict[str, Any], *, as_json: bool) -> None:
     """A model's scores on labelled images."""
-    from pcsearch.reporting.held_out import held_out_tables
+    from pcsearch.reporting.tables.held_out import held_out_tables
 
     if as_json:
         print_json(scores)

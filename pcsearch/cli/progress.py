@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from pcsearch.cli.output import console, say
 
 if TYPE_CHECKING:
-    from pcsearch.search.progress import Progress
+    from pcsearch.search.workers.progress import Progress
 
 
 @contextmanager

@@ -23,7 +23,7 @@ Positive = Annotated[
 
 def studies(as_json: options.Json = False, storage: options.Storage = None) -> None:
     """List the studies."""
-    from pcsearch.reporting.listing import list_studies, studies_table
+    from pcsearch.reporting.tables.studies import list_studies, studies_table
 
     rows = list_studies(storage=storage)
     if as_json:
@@ -49,7 +49,7 @@ def show(
     storage: options.Storage = None,
 ) -> None:
     """Print the verdict on a study: is its model of use, and what does it score."""
-    from pcsearch.reporting.leaderboard import leaderboard, results_table, summary
+    from pcsearch.reporting.tables.leaderboard import leaderboard, results_table, summary
 
     forms = {"--json": as_json, "--table": table, "--top" if top else "--all": top or everything}
     given = [flag for flag, value in forms.items() if value]
@@ -60,8 +60,8 @@ def show(
         print_json(summary(opened))
     elif table:
         trials = opened.trials()
-        grid = results_table(opened, trials, pcsearch.estimate(opened, trials))
-        print(grid.as_text(table), end="")
+        results = results_table(opened, trials, pcsearch.estimate(opened, trials))
+        print(results.as_text(table), end="")
     elif top or everything:
         print_all(leaderboard(opened, top=top or _TOP))
     else:
@@ -92,7 +92,7 @@ def audit(
     if as_json:
         print_json(result.summary())
     else:
-        from pcsearch.reporting.audit.wording import for_terminal
+        from pcsearch.reporting.wording.audit import for_terminal
 
         print_all(for_terminal(result))
 
@@ -103,8 +103,8 @@ def dashboard(
     storage: options.Storage = None,
 ) -> None:
     """Browse a study in optuna-dashboard, also while it runs."""
-    from pcsearch.reporting.dashboard import dashboard_server
-    from pcsearch.reporting.serving import HOST
+    from pcsearch.reporting.pages.dashboard import dashboard_server
+    from pcsearch.reporting.pages.serving import HOST
 
     opened = pcsearch.open_study(study, storage=storage)
     with dashboard_server(opened, port=port) as server:

@@ -18,7 +18,7 @@ def doctor(device: options.Device = "auto") -> None:
 
 def backbones(as_json: options.Json = False) -> None:
     """List the encoders, trained on tissue, that `run --backbone` takes by name."""
-    from pcsearch.reporting.encoders import encoder_rows, encoders_table
+    from pcsearch.reporting.tables.encoders import encoder_rows, encoders_table
 
     if as_json:
         print_json(encoder_rows())
@@ -36,7 +36,7 @@ def fetch(
     backbone: options.Backbone = None,
 ) -> None:
     """Download the weights of a space and of all baselines, for a machine with no network."""
-    from pcsearch.search.offline import fetch_weights
+    from pcsearch.api.fetching import fetch_weights
 
     fetch_weights(output, space=space, backbone=backbone)
     say(f"Copy {output} to the other machine.")

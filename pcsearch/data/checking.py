@@ -10,18 +10,18 @@ import numpy as np
 
 from pcsearch.config.task import Task
 from pcsearch.data import folding
+from pcsearch.data.checks.shortcuts import find_shortcuts
+from pcsearch.data.checks.shortcuts.files import check_files
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.grouping import check_copies, check_groups, find_groups
 from pcsearch.data.locking import Pool, choose_sides
+from pcsearch.data.pixels.scanning import ImageFile, scan
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns, masks
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.labels import MAX_CLASSES
 from pcsearch.data.reading.manifest import Manifest, Purpose, read_manifest
-from pcsearch.data.reading.scanning import ImageFile, scan
 from pcsearch.data.reading.walking import as_text, file_named
-from pcsearch.data.shortcuts import find_shortcuts
-from pcsearch.data.shortcuts.files import check_files
 from pcsearch.data.source import Data, DataLike, Lock, as_data, folded
 from pcsearch.data.units import find_units
 from pcsearch.errors import InputError, choices_hint, count_of, listing

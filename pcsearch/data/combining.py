@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pcsearch.config.task import Task
 from pcsearch.data.ids import id_key
+from pcsearch.data.pixels.scanning import ImageFile, scan
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns
 from pcsearch.data.reading.columns import Row
@@ -14,7 +15,6 @@ from pcsearch.data.reading.manifest import Manifest, read_manifest
 from pcsearch.data.reading.markings import marks_in
 from pcsearch.data.reading.masks import painted
 from pcsearch.data.reading.patients import TIE
-from pcsearch.data.reading.scanning import ImageFile, scan
 from pcsearch.data.reading.walking import file_named
 from pcsearch.data.source import Data, Lock
 from pcsearch.errors import InputError, count_of, listing

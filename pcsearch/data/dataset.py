@@ -12,15 +12,15 @@ import numpy as np
 
 from pcsearch.config.task import Merges
 from pcsearch.data import folding
+from pcsearch.data.checks.shortcuts import Shortcut
+from pcsearch.data.pixels.scanning import ImageFile
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns
 from pcsearch.data.reading.columns import Row
-from pcsearch.data.reading.scanning import ImageFile
 from pcsearch.data.samples import Samples
 from pcsearch.data.scale import Scale
-from pcsearch.data.shortcuts import Shortcut
 from pcsearch.data.source import Data, Lock
-from pcsearch.data.splits import Split, fold_splits, partition_key
+from pcsearch.data.splitting.splits import Split, fold_splits, partition_key
 from pcsearch.errors import InputError, class_counts, count_of
 
 SYNTHETIC_NOTICE = "These images are synthetic: scores on them are no evidence of quality."

@@ -4,7 +4,7 @@ import numpy as np
 
 from pcsearch.data.problems import Problems
 from pcsearch.data.source import Data
-from pcsearch.data.splits import assign_folds
+from pcsearch.data.splitting.splits import assign_folds
 from pcsearch.errors import count_of, listing
 
 DEFAULT_FOLDS = 5

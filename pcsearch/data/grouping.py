@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcsearch.data.ids import id_key
+from pcsearch.data.pixels.scanning import ImageFile, copy_clusters
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.patients import Grouping
-from pcsearch.data.reading.scanning import ImageFile, copy_clusters
-from pcsearch.data.splits import join_groups
+from pcsearch.data.splitting.splits import join_groups
 from pcsearch.errors import count_of, listing
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcsearch.data.source import Data, Lock
-from pcsearch.data.splits import fill_hold_out, hold_out
+from pcsearch.data.splitting.splits import fill_hold_out, hold_out
 from pcsearch.errors import InputError, listing
 
 

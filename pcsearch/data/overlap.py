@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save
 
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.ids import id_key, spellings
-from pcsearch.data.reading.scanning import copy_clusters
+from pcsearch.data.pixels.scanning import copy_clusters
 from pcsearch.errors import InputError, listing
 from pcsearch.files import replacing
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pcsearch.data.reading.pixels import resize
+from pcsearch.data.pixels import resize
 
 
 class Image(Protocol):

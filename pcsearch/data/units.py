@@ -10,7 +10,7 @@ from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.manifest import Manifest
-from pcsearch.data.splits import join_groups
+from pcsearch.data.splitting.splits import join_groups
 from pcsearch.errors import count_of, listing
 
 

@@ -33,7 +33,7 @@ class Offer:
         return Offer(self.is_anchor[systems], self.pass_number[systems], self.load[systems])
 
 
-def blend(
+def blend_shares(
     resampler: Resampler, weights: np.ndarray, systems: np.ndarray, offer: Offer
 ) -> np.ndarray:
     """Each system's share, as resamples × systems.

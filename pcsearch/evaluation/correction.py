@@ -17,7 +17,7 @@ from pcsearch.evaluation.resampling import Interval, Resampler
 DOUBT = 1.0
 # From resamples' weights and the positions of the systems on offer, to each resample's shares of
 # those systems.
-Choice = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Chooser = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def winners(resampler: Resampler, weights: np.ndarray, systems: np.ndarray) -> n
 
 
 def correct(
-    resampler: Resampler, systems: np.ndarray, blind: np.ndarray, choose: Choice | None = None
+    resampler: Resampler, systems: np.ndarray, blind: np.ndarray, choose: Chooser | None = None
 ) -> Corrected:
     """`systems` is complete trials × images × classes, out of fold. `blind` marks some trials."""
     weights = resampler.draw(seed=0)

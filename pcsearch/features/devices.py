@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pcsearch.config.recipe import Effort
-from pcsearch.features.cards import find_device, take_card
+from pcsearch.features.gpus import find_device, take_gpu
 from pcsearch.features.memory import keep_freed_memory, return_freed_memory
 
 _MOST_STACKED = 10
@@ -34,7 +34,7 @@ class Runtime:
         keep_freed_memory()
         is_card = device.type == "cuda"
         if is_card and computes:
-            take_card(device)
+            take_gpu(device)
         # One fold's batch already fills a processor, or a laptop's GPU.
         return cls(device, _has_fast_bfloat16(device), _MOST_STACKED if is_card else 1, workers)
 

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image
 
-from pcsearch.data.reading.pixels import decode
-from pcsearch.data.reading.scanning import read_pixels
+from pcsearch.data.pixels import decode
+from pcsearch.data.pixels.scanning import read_pixels
 from pcsearch.data.reading.unlabelled import ImageList, list_images
 from pcsearch.data.reading.walking import HEAT_ENDING
 from pcsearch.data.source import Data, folded

@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from pcsearch.data.looks import SHARPNESS, TISSUE
+from pcsearch.data.pixels.looks import SHARPNESS, TISSUE
 from pcsearch.errors import InputError, count_of
 from pcsearch.models.networks import Batch
 from pcsearch.models.pooling import MeanPool

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pcsearch.data.looks import tissue_mask
-from pcsearch.data.reading.pixels import resize
-from pcsearch.data.reading.scanning import STANDARD_SIZE
+from pcsearch.data.pixels import resize
+from pcsearch.data.pixels.looks import tissue_mask
+from pcsearch.data.pixels.scanning import STANDARD_SIZE
 from pcsearch.data.transforms.preprocessing import normalise
 from pcsearch.features.devices import Runtime
 from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure

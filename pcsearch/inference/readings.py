@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 import torch
 
-from pcsearch.data.looks import look_of
+from pcsearch.data.pixels import UnreadableImageError, decode, resize
+from pcsearch.data.pixels.looks import look_of
+from pcsearch.data.pixels.scanning import STANDARD_SIZE
 from pcsearch.data.problems import Problems
-from pcsearch.data.reading.pixels import UnreadableImageError, decode, resize
-from pcsearch.data.reading.scanning import STANDARD_SIZE
 from pcsearch.data.reading.unlabelled import ImageList
 from pcsearch.features.devices import Runtime
 from pcsearch.inference.flags import Familiar, described

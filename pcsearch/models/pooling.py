@@ -72,22 +72,51 @@ class MeanPool(nn.Module):
         return present / present.sum(1, keepdim=True)
 
 
-class AttentionPool(MeanPool):
-    """Gated attention over the tiles, after Ilse, Tomczak and Welling (2018)."""
+class GatedAttention(MeanPool):
+    """Gated attention over the tiles, after Ilse, Tomczak and Welling (2018).
+
+    Raw features differ widely in scale, so a subclass says what the gates read in their place.
+    """
+
+    def _add_gates(self, inputs: int, width: int) -> None:
+        self.gates = nn.Linear(inputs, 2 * width)
+        self.score = nn.Linear(width, 1)
+
+    def attention(self, evened: Tensor) -> Tensor:
+        value, gate = self.gates(evened).chunk(2, -1)
+        return self.score(value.tanh() * gate.sigmoid()).float()
+
+    def shares(self, bags: Tensor, present: Tensor) -> Tensor:
+        scores = self.attention(self.evened(bags, present))
+        return scores.masked_fill(present == 0, -1e9).softmax(1)
+
+    def evened(self, bags: Tensor, present: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class AttentionPool(GatedAttention):
+    """For the tiles of one image: the gates read each tile against the image's other tiles."""
 
     def __init__(self, start: int, stop: int, width: int = 64) -> None:
         super().__init__(start, stop)
-        self.gates = nn.Linear(stop - start, 2 * width)
-        self.score = nn.Linear(width, 1)
+        self._add_gates(stop - start, width)
 
-    def shares(self, bags: Tensor, present: Tensor) -> Tensor:
-        # Set against the bag's other tiles, since raw summaries differ widely in scale.
-        even = super().shares(bags, present)
+    def evened(self, bags: Tensor, present: Tensor) -> Tensor:
+        even = present / present.sum(1, keepdim=True)
         centred = bags - (bags * even).sum(1, keepdim=True)
-        spread = ((centred.square() * even).sum(1, keepdim=True) + 1e-8).sqrt()
-        value, gate = self.gates(centred / spread).chunk(2, -1)
-        scores = self.score(value.tanh() * gate.sigmoid()).float()
-        return scores.masked_fill(present == 0, -1e9).softmax(1)
+        return centred / ((centred.square() * even).sum(1, keepdim=True) + 1e-8).sqrt()
+
+
+class ProjectedAttentionPool(GatedAttention):
+    """For a patient's images: the gates read a few main directions, which few bags can train."""
+
+    def __init__(self, start: int, stop: int, directions: int = 32, width: int = 16) -> None:
+        super().__init__(start, stop)
+        self.project = nn.Linear(stop - start, directions)
+        self._add_gates(directions, width)
+
+    def evened(self, bags: Tensor, present: Tensor) -> Tensor:
+        return self.project(bags)
 
 
 class TopPool(MeanPool):
@@ -110,23 +139,6 @@ class TopPool(MeanPool):
         ranks = torch.ones_like(layout.tiles).cumsum(1) - 1
         taken = ranks < self._share * layout.present.sum(1, keepdim=True) - _ROUNDING
         return (best_first * taken[..., None]).sum(1) / taken.sum(1, keepdim=True)
-
-
-class GatedPool(MeanPool):
-    """Gated attention on a few main directions of the tiles, which a few dozen bags can train."""
-
-    def __init__(self, start: int, stop: int, directions: int = 32, width: int = 16) -> None:
-        super().__init__(start, stop)
-        self.project = nn.Linear(stop - start, directions)
-        self.gates = nn.Linear(directions, 2 * width)
-        self.score = nn.Linear(width, 1)
-
-    def attention(self, projected: Tensor) -> Tensor:
-        value, gate = self.gates(projected).chunk(2, -1)
-        return self.score(value.tanh() * gate.sigmoid())
-
-    def shares(self, bags: Tensor, present: Tensor) -> Tensor:
-        return self.attention(self.project(bags)).masked_fill(present == 0, -1e9).softmax(1)
 
 
 GLOBAL_POOL = Layer("pool", GlobalPool, weightless=True)

@@ -1,1 +1,1 @@
-"""What a study found: tables, the verdict, exported configs, the report and dashboard."""
+"""Wording, tables and pages. They show what `analysis` has computed."""

@@ -15,7 +15,7 @@ FINALISTS = 3
 
 
 @dataclass(frozen=True)
-class Task:
+class Assignment:
     """A baseline, a finalist to pre-train and score again, or with neither a searched trial."""
 
     slot: str
@@ -31,22 +31,22 @@ class Agenda:
     wanted: int
     first_new: int
 
-    def next_task(self, trials: Sequence[Trial]) -> Task | None:
+    def next_assignment(self, trials: Sequence[Trial]) -> Assignment | None:
         searched = [trial for trial in trials if trial.searched]
         self._stop_if_all_fail(searched)
         taken = sum(trial.state != TrialState.FAIL for trial in searched)
         if taken < self.wanted:
-            return Task(f"searched {len(searched)}")
+            return Assignment(f"searched {len(searched)}")
         # After the search, which is what the user is waiting for.
         if baselines := self.due_baselines(trials):
             tries = sum(trial.baseline == baselines[0].name for trial in trials)
-            return Task(f"baseline {baselines[0].name}, try {tries}", baseline=baselines[0])
+            return Assignment(f"baseline {baselines[0].name}, try {tries}", baseline=baselines[0])
         if self.settings.pretrain_data and not any(trial.running for trial in searched):
             done = {trial.rescored for trial in self._settled(trials)}
             for finalist in [t for t in ranked(searched) if t.candidate.training][:FINALISTS]:
                 if finalist.number not in done:
                     tries = sum(trial.rescored == finalist.number for trial in trials)
-                    return Task(f"finalist {finalist.number}, try {tries}", finalist=finalist)
+                    return Assignment(f"finalist {finalist.number}, try {tries}", finalist=finalist)
         return None
 
     def due_baselines(self, trials: Sequence[Trial]) -> list[Baseline]:

@@ -4,8 +4,8 @@ import logging
 
 from pcsearch.data.dataset import Dataset
 from pcsearch.errors import InputError
-from pcsearch.search.faults import blaming_the_candidate
-from pcsearch.search.pool import WorkerPool
+from pcsearch.search.workers.faults import blaming_the_candidate
+from pcsearch.search.workers.pool import WorkerPool
 from pcsearch.study.datasets import as_stored
 from pcsearch.study.recommending import recommended
 from pcsearch.study.settings import settings_from_data

@@ -8,9 +8,9 @@ from typing import Any
 from pcsearch.config.recipe import Effort
 from pcsearch.config.space import load_space
 from pcsearch.data.checking import load
+from pcsearch.data.checks.shortcuts import find_shortcuts
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.demo import demo_data
-from pcsearch.data.shortcuts import find_shortcuts
 from pcsearch.data.source import Data
 from pcsearch.errors import InputError, listing
 from pcsearch.files import write_csv

@@ -18,11 +18,11 @@ from pcsearch.inference.saved import CARD_FILE, fits, read_card, starting_from
 from pcsearch.models.networks import network_layers
 from pcsearch.search.agenda import FINALISTS
 from pcsearch.search.baselines import Baseline, all_baselines
-from pcsearch.search.faults import blaming_the_candidate
+from pcsearch.search.workers.faults import blaming_the_candidate
 from pcsearch.study.settings import Settings
 from pcsearch.study.trials import Trial
-from pcsearch.training.jobs import refuse_overlap
 from pcsearch.training.pretraining import SCHEDULES, Pretraining, about
+from pcsearch.training.starting import refuse_overlap
 
 logger = logging.getLogger("pcsearch")
 

@@ -19,7 +19,7 @@ from pcsearch.data.combining import Combined, combine
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.samples import Samples, bag_digest
 from pcsearch.data.source import Lock, folded
-from pcsearch.data.splits import extend_folds
+from pcsearch.data.splitting.splits import extend_folds
 from pcsearch.errors import InputError, count_of, listing
 from pcsearch.evaluation.held_out import HeldOut
 from pcsearch.search.inheriting import Inheritance

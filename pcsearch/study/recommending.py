@@ -11,7 +11,7 @@ from pcsearch.config.candidate import Candidate, Ensemble
 from pcsearch.config.task import Task
 from pcsearch.data.source import Lock
 from pcsearch.errors import InputError, count_of
-from pcsearch.evaluation.blending import Offer, blend
+from pcsearch.evaluation.blending import Offer, blend_shares
 from pcsearch.evaluation.calibration import fit_temperature
 from pcsearch.evaluation.correction import Corrected, correct
 from pcsearch.evaluation.resampling import Resampler
@@ -25,7 +25,7 @@ _MEGABYTES_A_PARAMETER = 4e-6
 
 
 @dataclass(frozen=True)
-class Choice:
+class Blend:
     """Trials, with each one's share of their joint prediction."""
 
     study: Study
@@ -49,11 +49,11 @@ class Choice:
             decision = fit_temperature(self.study.images.labels, self.probabilities)
         return candidate.changed(decision=decision, task=task_of(self.study))
 
-    def main_part(self) -> "Choice":
+    def main_part(self) -> "Blend":
         """The largest trial, and those that need no other pass over the images than its own."""
         kept = [at for at, t in enumerate(self.trials) if _pass_of(t) == _pass_of(self.trials[0])]
         shares = [self.shares[at] for at in kept]
-        return Choice(self.study, [self.trials[at] for at in kept], shares)
+        return Blend(self.study, [self.trials[at] for at in kept], shares)
 
     def __str__(self) -> str:
         if len(self.trials) == 1:
@@ -74,23 +74,23 @@ class Recommender:
         self.systems = predictions_of(study, self.offered)
         self._offer = _offer(self.offered, max_megabytes)
 
-    def choice(self) -> Choice:
+    def blend(self) -> Blend:
         every_image_once = np.ones((1, self.systems.shape[1]))
         (shares,) = self._choose(every_image_once, np.arange(len(self.offered)))
         largest_first = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         trials = [self.offered[position] for position in largest_first]
-        return Choice(self._study, trials, shares[largest_first].round(6).tolist())
+        return Blend(self._study, trials, shares[largest_first].round(6).tolist())
 
     def corrected(self) -> Corrected:
         """What making the same choice without each image gives for that image."""
         return correct(self.resampler, self.systems, blind_among(self.offered), self._choose)
 
     def _choose(self, weights: np.ndarray, among: np.ndarray) -> np.ndarray:
-        return blend(self.resampler, weights, self.systems[among], self._offer.among(among))
+        return blend_shares(self.resampler, weights, self.systems[among], self._offer.among(among))
 
 
-def recommended(study: Study) -> Choice:
-    return Recommender(study, study.trials()).choice()
+def recommended(study: Study) -> Blend:
+    return Recommender(study, study.trials()).blend()
 
 
 def within_size(trials: Sequence[Trial], max_megabytes: float | None) -> list[Trial]:

@@ -13,9 +13,9 @@ from pcsearch.config.dimensions import Params
 from pcsearch.config.documents import Document
 from pcsearch.config.recipe import Effort
 from pcsearch.config.space import Space
+from pcsearch.data.checks.shortcuts import Shortcut
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.reading.columns import noun_for
-from pcsearch.data.shortcuts import Shortcut
 from pcsearch.data.source import Data, Lock
 from pcsearch.evaluation.metrics import no_skill_f1
 

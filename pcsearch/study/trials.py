@@ -1,5 +1,6 @@
 """One trial of a study, as the rest of the program sees it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -198,3 +199,12 @@ def find_trial(trials: list[Trial], wanted: int | str | None) -> Trial:
         if str(wanted).casefold() in (str(trial.number), (trial.baseline or "").casefold()):
             return trial
     raise InputError(f"The study has no trial {wanted!r}. `pcsearch show` lists numbers and names.")
+
+
+def values_tried(trials: Iterable[Trial]) -> dict[str, list[Any]]:
+    """Each dimension's distinct values among these trials."""
+    tried: dict[str, dict[Any, None]] = defaultdict(dict)
+    for trial in trials:
+        for name, value in trial.stored.params.items():
+            tried[name][value] = None
+    return {name: list(values) for name, values in tried.items()}

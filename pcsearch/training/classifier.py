@@ -10,17 +10,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pcsearch.data.pixels.scanning import ImageFile, scan
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading.columns import disease_class
-from pcsearch.data.reading.scanning import ImageFile, scan
 from pcsearch.data.samples import Bag, Image, ImageArray, Samples, bag_digest
-from pcsearch.data.splits import join_groups
+from pcsearch.data.splitting.splits import join_groups
 from pcsearch.errors import InputError
 from pcsearch.evaluation.calibration import decide
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.predictor import Predictor
 from pcsearch.training.fitting import fit_once
-from pcsearch.training.jobs import Config, as_candidate
+from pcsearch.training.starting import Config, as_candidate
 from pcsearch.training.tasks import for_classes
 
 # scikit-learn clones an estimator for each fold; this lets the clones share frozen layers.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.data.samples import Samples
-from pcsearch.data.splits import Split
+from pcsearch.data.splitting.splits import Split
 from pcsearch.evaluation.metrics import score
 from pcsearch.evaluation.scores import FoldResult, Scores
 from pcsearch.features.extractor import Extractor

@@ -20,11 +20,11 @@ from pcsearch.config.recipe import Phase, Recipe
 from pcsearch.config.stages import Stage
 from pcsearch.data.demo import synthetic_field
 from pcsearch.data.samples import Bag, ImageArray, Samples
-from pcsearch.data.splits import fold_splits
+from pcsearch.data.splitting.splits import fold_splits
 from pcsearch.errors import MachineError, count_of, listing
-from pcsearch.features.cards import installed_cards
 from pcsearch.features.devices import Runtime
 from pcsearch.features.extractor import Extractor
+from pcsearch.features.gpus import installed_gpus
 from pcsearch.features.store import FeatureStore
 from pcsearch.models import densenet
 from pcsearch.models.hub import DENSENET
@@ -97,7 +97,7 @@ def _machine_facts() -> Iterator[str]:
         if torch.version.cuda
         else "torch has no CUDA"
     )
-    yield from (f"GPU: {card}" for card in installed_cards())
+    yield from (f"GPU: {card}" for card in installed_gpus())
 
 
 def _device_facts(runtime: Runtime) -> str:

@@ -5,7 +5,7 @@ import torch
 
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.folding import DEFAULT_FOLDS
-from pcsearch.data.splits import assign_folds
+from pcsearch.data.splitting.splits import assign_folds
 from pcsearch.inference.flags import MOST_EXAMPLES, Familiar, described
 from pcsearch.training.fitting import Fitted
 

@@ -12,10 +12,10 @@ from pcsearch.features.extractor import Extractor
 from pcsearch.features.memory import out_of_memory_as_failure
 from pcsearch.inference.predictor import Predictor
 from pcsearch.models.networks import NetworkModule
-from pcsearch.training.epochs import FoldRows, common_epoch_size
-from pcsearch.training.heads import fit_heads
 from pcsearch.training.loop import EpochHooks, train_networks
-from pcsearch.training.pace import Pace, folds_at_once
+from pcsearch.training.loop.epochs import FoldRows, common_epoch_size
+from pcsearch.training.loop.pace import Pace, folds_at_once
+from pcsearch.training.solvers.heads import fit_heads
 from pcsearch.training.trained import Trained, finite
 
 

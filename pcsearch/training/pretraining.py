@@ -14,17 +14,18 @@ from pcsearch.data.checking import load
 from pcsearch.data.dataset import Dataset
 from pcsearch.data.overlap import Seen
 from pcsearch.data.source import DataLike, as_data
-from pcsearch.data.splits import hold_out
+from pcsearch.data.splitting.splits import hold_out
 from pcsearch.errors import InputError
 from pcsearch.evaluation.metrics import overall, score
 from pcsearch.features.extractor import Extractor
 from pcsearch.files import check_output
 from pcsearch.inference.saved import CARD_FILE, ModelCard, read_card, save_model
 from pcsearch.models.networks import network_layers
-from pcsearch.training.checkpoints import Checkpoint
+from pcsearch.training.final import model_card
 from pcsearch.training.fitting import fit_once
-from pcsearch.training.jobs import Config, as_candidate, model_card
 from pcsearch.training.loop import EpochHooks
+from pcsearch.training.loop.checkpoints import Checkpoint
+from pcsearch.training.starting import Config, as_candidate
 
 SCHEDULES = {
     "full": "50 epochs of Adam at 1e-5 on every layer, as published",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pcsearch
-from pcsearch.data.shortcuts.guessing import association, by_colour, by_lookup, categories_of
+from pcsearch.data.checks.shortcuts.guessing import association, by_colour, by_lookup, categories_of
 from tests.helpers import read_rows, write_images
 
 

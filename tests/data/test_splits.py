@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from pcsearch import InputError
-from pcsearch.data.splits import (
+from pcsearch.data.splitting.splits import (
     assign_folds,
     hold_out,
     join_groups,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pcsearch.evaluation.blending import Offer, blend
+from pcsearch.evaluation.blending import Offer, blend_shares
 from pcsearch.evaluation.resampling import Resampler
 
 LABELS = np.arange(200) % 2
@@ -17,7 +17,9 @@ def shares(errors, *, anchors=(), passes=None, load=0.0):
         pass_number=np.array(passes or range(count)),
         load=np.full(count, load),
     )
-    return blend(Resampler(LABELS, np.arange(200), 2, None), np.ones((1, 200)), systems, offer)[0]
+    return blend_shares(
+        Resampler(LABELS, np.arange(200), 2, None), np.ones((1, 200)), systems, offer
+    )[0]
 
 
 def test_an_anchor_keeps_every_place_that_no_trial_wins_from_it():

@@ -6,7 +6,7 @@ import numpy as np
 
 import pcsearch
 from pcsearch.data.demo import synthetic_field
-from pcsearch.data.looks import look_of
+from pcsearch.data.pixels.looks import look_of
 from pcsearch.inference.explaining import heat_of_file
 from pcsearch.inference.flags import UNLIKE, Familiar, flag_of_many
 from tests.helpers import read_rows, save, tissue, write_images

@@ -29,7 +29,7 @@ from pcsearch.models.backbone.parts import timm_model
 from pcsearch.models.encoders import ENCODERS, listed_encoder
 from pcsearch.models.hub import weights_file
 from pcsearch.models.networks import Batch
-from pcsearch.reporting.report.methods import methods
+from pcsearch.reporting.pages.report.methods import methods
 from pcsearch.search.sampler import Sampler
 from tests.helpers import TINY_SPACE, write_images
 

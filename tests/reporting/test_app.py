@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import pcsearch
-from pcsearch.reporting import app
-from pcsearch.reporting.serving import local_server
+from pcsearch.reporting.pages import app
+from pcsearch.reporting.pages.serving import local_server
 from tests.helpers import read_rows, save, tissue
 
 

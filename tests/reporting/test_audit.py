@@ -8,9 +8,10 @@ import pytest
 
 import pcsearch
 from pcsearch import Data
-from pcsearch.reporting.audit.learning import Point, _sentence, _some_groups
-from pcsearch.reporting.estimate import Difference
-from pcsearch.reporting.verdict import verdict
+from pcsearch.analysis.audit.learning import LearningCurve, Point, _some_groups
+from pcsearch.analysis.estimate import Difference
+from pcsearch.reporting.wording.audit import learning_sentence
+from pcsearch.reporting.wording.verdict import verdict
 from tests.helpers import read_rows, save, tissue
 
 FLIPPED = ["10.png", "33.png"]
@@ -120,5 +121,8 @@ def test_a_share_of_the_patients_is_whole_and_keeps_every_class():
     [((0.02, 0.2), "probably help"), ((-0.02, 0.02), "add little"), ((-0.1, 0.2), "cannot tell")],
 )
 def test_the_learning_curves_sentence_follows_its_interval(gain, words):
-    assert words in _sentence(Point(10, 0.7, 0, 1), Point(20, 0.75, 0, 1), gain, "patient")
-    assert "near 100" in _sentence(Point(10, 0.9, 0, 1), Point(20, 0.99, 0, 1), gain, "patient")
+    def sentence(half, whole):
+        points = [Point(10, half, 0, 1), Point(20, whole, 0, 1)]
+        return learning_sentence(LearningCurve("patient", points, *points, gain))
+
+    assert words in sentence(0.7, 0.75) and "near 100" in sentence(0.9, 0.99)

@@ -14,7 +14,7 @@ import pytest
 
 import pcsearch
 from pcsearch import InputError
-from pcsearch.reporting.dashboard import dashboard_server
+from pcsearch.reporting.pages.dashboard import dashboard_server
 from pcsearch.study.renaming import require_not_renamed
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import cheapest_for_their_f1, ranked

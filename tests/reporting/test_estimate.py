@@ -8,11 +8,11 @@ from hypothesis import given, strategies as st
 
 import pcsearch
 from pcsearch import Data
+from pcsearch.analysis.estimate import pooled
 from pcsearch.evaluation.correction import correct, winners
 from pcsearch.evaluation.metrics import score
 from pcsearch.evaluation.resampling import Resampler
-from pcsearch.reporting.estimate import pooled
-from pcsearch.reporting.verdict import details
+from pcsearch.reporting.wording.verdict import details
 from pcsearch.training import fitting
 from tests.helpers import small
 

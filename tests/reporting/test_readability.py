@@ -9,22 +9,22 @@ import pytest
 from rich.console import Console
 
 import pcsearch
+from pcsearch.analysis.importances import importances
 from pcsearch.data.problems import shortened, with_names
 from pcsearch.errors import class_counts
-from pcsearch.reporting.brief import LINES, brief
-from pcsearch.reporting.estimate_tables import differences_grid
-from pcsearch.reporting.grids import Grid
-from pcsearch.reporting.importances import importances
-from pcsearch.reporting.leaderboard import results_table, searched_table
-from pcsearch.reporting.report.methods import methods
-from pcsearch.reporting.verdict import verdict
+from pcsearch.reporting.pages.report.methods import methods
+from pcsearch.reporting.tables.estimate import differences_table
+from pcsearch.reporting.tables.leaderboard import results_table, searched_table
+from pcsearch.reporting.tables.text_table import TextTable
+from pcsearch.reporting.wording.brief import LINES, brief
+from pcsearch.reporting.wording.verdict import verdict
 
 
 def papers_table(study):
     return results_table(study, study.trials(), pcsearch.estimate(study))
 
 
-def with_classes(grid):
+def with_classes(table):
     """With long names, and more rows than a page holds."""
     rows = [
         [
@@ -32,16 +32,18 @@ def with_classes(grid):
             "moderately differentiated adenocarcinoma",
             *row[1:],
         ]
-        for row in grid.rows * 10
+        for row in table.rows * 10
     ]
-    return replace(grid, headings=["System", "Class", *grid.headings[1:]], rows=rows)
+    return replace(table, headings=["System", "Class", *table.headings[1:]], rows=rows)
 
 
 @pytest.mark.parametrize("width", [60, 80])
 def test_no_word_or_number_breaks_in_a_narrow_terminal(study, width):
-    for grid in (papers_table(study), searched_table(study.trials()[:5])):
-        Console(file=(text := io.StringIO()), width=width, markup=False).print(grid)
-        words = {word for row in [grid.titles, *grid.rows] for cell in row for word in cell.split()}
+    for table in (papers_table(study), searched_table(study.trials()[:5])):
+        Console(file=(text := io.StringIO()), width=width, markup=False).print(table)
+        words = {
+            word for row in [table.titles, *table.rows] for cell in row for word in cell.split()
+        }
         assert words <= set(text.getvalue().split())
         assert max(map(len, text.getvalue().splitlines())) <= width
 
@@ -56,8 +58,11 @@ def test_many_cautions_push_out_the_table_and_never_each_other(study):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on the PATH")
 def test_the_latex_tables_compile_and_fit_a4(study):
     grids = [papers_table(study), with_classes(papers_table(study))]
-    grids += [differences_grid(pcsearch.estimate(study)), Grid(["a_b"], [["5% & <câncer> $"]])]
-    body = "\n".join(grid.as_text("latex") for grid in grids)
+    grids += [
+        differences_table(pcsearch.estimate(study)),
+        TextTable(["a_b"], [["5% & <câncer> $"]]),
+    ]
+    body = "\n".join(table.as_text("latex") for table in grids)
     Path("t.tex").write_text(
         rf"\documentclass[a4paper]{{article}}\begin{{document}}{body}\end{{document}}", "utf-8"
     )
@@ -67,11 +72,11 @@ def test_the_latex_tables_compile_and_fit_a4(study):
 
 
 def test_spreadsheets_get_numbers_without_apostrophes_and_accents_that_excel_reads(study):
-    text = differences_grid(pcsearch.estimate(study)).as_text("csv")
+    text = differences_table(pcsearch.estimate(study)).as_text("csv")
     header, first, *_ = csv.reader(text.splitlines())
     assert "\n'" not in text and ",'" not in text
     assert float(first[header.index("Low")]) <= float(first[header.index("High")])
-    text = Grid(["câncer", ">MCC"], [["a", "-2.5 (1.0)"]]).as_text("csv")
+    text = TextTable(["câncer", ">MCC"], [["a", "-2.5 (1.0)"]]).as_text("csv")
     assert text.startswith("\ufeffcâncer") and "'" not in text
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import pcsearch
 from pcsearch import Data
-from pcsearch.reporting.grids import Grid
+from pcsearch.reporting.tables.text_table import TextTable
 from tests.helpers import save, tissue
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "<b>=1+1 & $x_%", "007"]
@@ -85,7 +85,10 @@ def test_a_study_with_no_finished_trial_or_still_running(run, images):
 
 
 def test_tables_keep_text_as_text():
-    grid = Grid(["System", ">F1"], [["=A1 | <b>_x_ \\input{y} 5% & $", "-2.5"]], ["[a](b)"])
-    assert list(csv.reader(grid.as_text("csv").splitlines()))[1] == [f"'{grid.rows[0][0]}", "-2.5"]
-    assert r"| =A1 \| \<b\>\_x\_ \\input{y} 5% \& \$ | -2.5 |" in grid.as_text("markdown")
-    assert r"\_x\_ \textbackslash{}input\{y\} 5\% \& \$ & -2.5 \\" in grid.as_text("latex")
+    table = TextTable(["System", ">F1"], [["=A1 | <b>_x_ \\input{y} 5% & $", "-2.5"]], ["[a](b)"])
+    assert list(csv.reader(table.as_text("csv").splitlines()))[1] == [
+        f"'{table.rows[0][0]}",
+        "-2.5",
+    ]
+    assert r"| =A1 \| \<b\>\_x\_ \\input{y} 5% \& \$ | -2.5 |" in table.as_text("markdown")
+    assert r"\_x\_ \textbackslash{}input\{y\} 5\% \& \$ & -2.5 \\" in table.as_text("latex")

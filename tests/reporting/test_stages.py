@@ -5,13 +5,14 @@ from pathlib import Path
 import pytest
 
 import pcsearch
-from pcsearch.reporting.stages import (
+from pcsearch.analysis.stages import (
     Doubling,
     Pair,
     StageComparison,
     compare_stages,
     drawn_at_random,
 )
+from pcsearch.reporting.tables.stages import stage_sentences
 from tests.helpers import TINY_SPACE
 
 
@@ -50,11 +51,11 @@ def test_the_sentences_claim_only_what_is_clear():
     behind = Pair("T", "T", 8, 0.7, -0.3, -0.1)
     idle = Doubling("stage2_width", 32, 384, 0.01, -0.01, 0.03)
     harmful = replace(idle, setting="stage3_width", change=-0.02, low=-0.03, high=-0.01)
-    assert list(StageComparison([best, close, behind], [idle, harmful]).sentences()) == [
+    assert list(stage_sentences(StageComparison([best, close, behind], [idle, harmful]))) == [
         "Among the papers' stages, D+M (S2+S3) did best on average. These data cannot tell it "
         "from D+T.",
         "Between 32 and 384, doubling the width of S3 lost 2.0 points of F1.",
         "No other width or depth had a clear effect.",
     ]
-    (only,) = StageComparison([best, close], []).sentences()
+    (only,) = stage_sentences(StageComparison([best, close], []))
     assert only.endswith("cannot tell it from any other pair.")

@@ -15,8 +15,8 @@ import pcsearch
 from pcsearch import Data, InputError
 from pcsearch.data.checking import load
 from pcsearch.evaluation.metrics import f1_score
-from pcsearch.search import runner
 from pcsearch.search.sampler import BLIND_TRIALS
+from pcsearch.search.workers import runner
 from pcsearch.study.names import check_name, default_name, name_for_value
 from pcsearch.study.trials import ranked
 from pcsearch.training.loop import _Loop

@@ -9,9 +9,9 @@ import pcsearch
 from pcsearch import Data, InputError
 from pcsearch.config.recipe import RidgeSolver
 from pcsearch.features.tiles import TileValues
-from pcsearch.models.pooling import GatedPool, TopPool
-from pcsearch.training.bags import fit_gated_pool, fit_top_pool
+from pcsearch.models.pooling import ProjectedAttentionPool, TopPool
 from pcsearch.training.fitting import fit_once
+from pcsearch.training.solvers.bags import fit_gated_pool, fit_top_pool
 from tests.helpers import on_backbone, read_rows, write_patients
 
 
@@ -32,7 +32,7 @@ def pooling(backbones, kind):
 
 def test_both_poolings_find_the_telling_tiles_of_new_bags():
     torch.manual_seed(0)
-    top, gated = TopPool(0, 8, 2, 0.1), GatedPool(0, 8)
+    top, gated = TopPool(0, 8, 2, 0.1), ProjectedAttentionPool(0, 8)
     fit_top_pool(top, *made_bags(40, 0), RidgeSolver(), seed=0)
     fit_gated_pool(gated, *made_bags(40, 0), seed=0)
     for bag in made_bags(10, 1)[0][1::2]:
@@ -40,7 +40,7 @@ def test_both_poolings_find_the_telling_tiles_of_new_bags():
         assert gated.attention(gated.project(bag)).argmax() < 2
 
 
-@pytest.mark.parametrize("pool", [TopPool(0, 8, 2, 0.1), GatedPool(0, 8)], ids=type)
+@pytest.mark.parametrize("pool", [TopPool(0, 8, 2, 0.1), ProjectedAttentionPool(0, 8)], ids=type)
 def test_a_bag_is_pooled_alike_alone_and_among_larger_ones(pool):
     bags = [bag[:size] for bag, size in zip(made_bags(4, 0)[0], (1, 15, 10, 3), strict=True)]
     batch = TileValues({"x": torch.cat(bags)}, np.array([len(bag) for bag in bags])).as_batch()

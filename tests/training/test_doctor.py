@@ -1,6 +1,7 @@
 import torch
 
-from pcsearch.training import doctor, stack
+from pcsearch.training import doctor
+from pcsearch.training.loop import stack
 
 
 def test_it_needs_no_weights_and_finds_this_device_sound(cli, monkeypatch):

@@ -13,10 +13,10 @@ from pcsearch.models.cost import training_gflop
 from pcsearch.models.heads import SolvedHead
 from pcsearch.models.networks import Batch
 from pcsearch.search.baselines import all_baselines
-from pcsearch.training.crops import random_crop
 from pcsearch.training.crossval import score_all_folds
 from pcsearch.training.fitting import fit_once
 from pcsearch.training.loop import _Loop
+from pcsearch.training.loop.crops import random_crop
 from tests.helpers import fair, first_fold, small
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from pcsearch.errors import TrainingError
-from pcsearch.training.logistic import fit_logistic
+from pcsearch.training.solvers.logistic import fit_logistic
 
 SPLITS = [np.flatnonzero(np.arange(60) % 3 != fold) for fold in range(3)]
 

@@ -6,8 +6,8 @@ from safetensors.torch import load_file
 
 import pcsearch
 from pcsearch import Data, InputError
-from pcsearch.reporting.leaderboard import summary
-from pcsearch.training.checkpoints import Checkpoint
+from pcsearch.reporting.tables.leaderboard import summary
+from pcsearch.training.loop.checkpoints import Checkpoint
 from tests.helpers import brief, small, write_images
 
 

@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.class_weight import compute_sample_weight
 
 from pcsearch.config.recipe import RidgeSolver
-from pcsearch.training.ridge import fit_ridge
+from pcsearch.training.solvers.ridge import fit_ridge
 from tests.training.test_logistic import SPLITS, probabilities, problem
 
 

@@ -18,7 +18,7 @@ from pcsearch.features.devices import Runtime
 from pcsearch.features.extractor import Extractor
 from pcsearch.training import fitting
 from pcsearch.training.fitting import fit
-from pcsearch.training.pace import folds_at_once
+from pcsearch.training.loop.pace import folds_at_once
 from tests.helpers import brief, fair, harsh_pruning, on_backbone, small, with_other_scored_fold
 
 CPU = torch.device("cpu")

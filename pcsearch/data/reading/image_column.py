@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from pcsearch.data.pixels import is_image_name
 from pcsearch.data.reading import columns
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.index import FileIndex
 from pcsearch.data.reading.masks import is_mask_column, with_few_colours
-from pcsearch.data.reading.pixels import is_image_name
 from pcsearch.errors import InputError, listing
 
 _SAMPLED_ROWS = 200

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from pcsearch.data.ids import id_key
+from pcsearch.data.pixels import is_image_name
 from pcsearch.data.reading.names import ids_in
-from pcsearch.data.reading.pixels import is_image_name
 from pcsearch.data.reading.walking import Survey
 from pcsearch.data.source import folded
 

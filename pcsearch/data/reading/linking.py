@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from pcsearch.data.ids import id_key
+from pcsearch.data.pixels import is_image_name
 from pcsearch.data.reading import columns
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.paths import Catalogue
-from pcsearch.data.reading.pixels import is_image_name
 from pcsearch.errors import InputError
 
 _ID_NAMES = (*columns.GROUP, *columns.IMAGE, "id", "(sample|specimen|biopsy)")

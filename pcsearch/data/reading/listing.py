@@ -6,13 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from pcsearch.data.pixels.formats import SLIDE_SUFFIXES
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns, masks
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.folders import folder_labels, read_places
 from pcsearch.data.reading.index import FileIndex
 from pcsearch.data.reading.markings import split_name
-from pcsearch.data.reading.pixels.formats import SLIDE_SUFFIXES
 from pcsearch.data.reading.tables import TABLE_SUFFIXES, Table, open_table
 from pcsearch.data.reading.walking import MAX_IMAGES, Survey, as_text, file_named, survey
 from pcsearch.data.source import Data, folded

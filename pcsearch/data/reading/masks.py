@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pcsearch.data.reading.scanning import ImageFile, scan
+from pcsearch.data.pixels.scanning import ImageFile, scan
 from pcsearch.data.reading.walking import file_named
 
 REASON = "of annotation masks"

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from pcsearch.data.pixels import is_image_name
 from pcsearch.data.reading import columns, grids
 from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.grids import Line
 from pcsearch.data.reading.image_column import find_image_column, sample
 from pcsearch.data.reading.index import FileIndex
-from pcsearch.data.reading.pixels import is_image_name
 from pcsearch.data.reading.walking import MAX_IMAGES, survey
 from pcsearch.data.source import folded
 from pcsearch.errors import InputError, listing

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from pcsearch.data.pixels import is_image_name
 from pcsearch.data.problems import Problems
 from pcsearch.data.reading import columns
 from pcsearch.data.reading.clinical import join_sheets
@@ -12,7 +13,6 @@ from pcsearch.data.reading.columns import Row
 from pcsearch.data.reading.listing import list_folder, list_table, require_path
 from pcsearch.data.reading.manifest import distinct, unambiguous
 from pcsearch.data.reading.paths import catalogue
-from pcsearch.data.reading.pixels import is_image_name
 from pcsearch.data.reading.walking import as_text, file_named
 from pcsearch.data.source import Data, folded
 from pcsearch.data.units import unit_names

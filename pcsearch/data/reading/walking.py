@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from pcsearch.data.pixels import is_image_name
 from pcsearch.data.problems import Problems
-from pcsearch.data.reading.pixels import is_image_name
 from pcsearch.errors import InputError
 
 MAX_IMAGES = 100_000

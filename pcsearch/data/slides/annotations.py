@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from pcsearch.data.reading.grids import read_text
-from pcsearch.data.slides.grid import Grid
+from pcsearch.data.slides.tile_grid import TileGrid
 from pcsearch.data.source import folded, tidy
 from pcsearch.errors import InputError
 
@@ -72,7 +72,7 @@ def read_areas(path: Path, slide_size: tuple[int, int]) -> list[Area]:
     return areas
 
 
-def labels_of(areas: list[Area], grid: Grid, shape: tuple[int, ...]) -> np.ndarray:
+def labels_of(areas: list[Area], grid: TileGrid, shape: tuple[int, ...]) -> np.ndarray:
     """Rows × columns: the class that covers most of each tile, or ''. It is drawn at `shape`."""
     classes = sorted({area.name for area in areas})
     canvas = np.zeros(shape[:2], np.int32)

@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pcsearch.data.reading.pixels import resize
-from pcsearch.data.slides.grid import Grid
+from pcsearch.data.pixels import resize
 from pcsearch.data.slides.reading import Slide
 from pcsearch.data.slides.records import SlideRecord
+from pcsearch.data.slides.tile_grid import TileGrid
 
 QUALITY = 95
 _JPEG = [
@@ -25,7 +25,7 @@ Cell = tuple[int, int]  # row and column
 
 
 def cut_tiles(
-    slide: Slide, grid: Grid, cells: Sequence[Cell], record: SlideRecord, folder: Path
+    slide: Slide, grid: TileGrid, cells: Sequence[Cell], record: SlideRecord, folder: Path
 ) -> Generator[int, None, None]:
     """Yields how many more tiles are written."""
     side, size = grid.side, record.cutting.size

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import tifffile
 
-from pcsearch.data.reading.pixels import damaged
+from pcsearch.data.pixels import damaged
 
 _REMEMBERED_PIXELS = 16_000_000
 

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import tifffile
 
-from pcsearch.data.reading.pixels import UnreadableImageError, damaged
+from pcsearch.data.pixels import UnreadableImageError, damaged
 from pcsearch.data.slides.jpeg_levels import JpegLevel
 from pcsearch.errors import InputError
 

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
+from pcsearch.data.pixels import UnreadableImageError
+from pcsearch.data.pixels.formats import SLIDE_SUFFIXES
 from pcsearch.data.problems import Problems
-from pcsearch.data.reading.pixels import UnreadableImageError
-from pcsearch.data.reading.pixels.formats import SLIDE_SUFFIXES
 from pcsearch.data.reading.walking import MAX_IMAGES, as_text, file_named, survey
 from pcsearch.data.slides import records
 from pcsearch.data.slides.annotations import Area, annotation_files, labels_of, read_areas
 from pcsearch.data.slides.cutting import Cell, cut_tiles, write_jpeg
-from pcsearch.data.slides.grid import LEAST_TISSUE, Grid, tissue_of
 from pcsearch.data.slides.reading import COARSEST_MPP, FINEST_MPP, opened, require_openslide
 from pcsearch.data.slides.records import Cutting, SlideRecord
 from pcsearch.data.slides.thumbnails import kept_tiles
+from pcsearch.data.slides.tile_grid import LEAST_TISSUE, TileGrid, tissue_of
 from pcsearch.data.source import folded
 from pcsearch.errors import InputError, class_counts, count_of, listing
 from pcsearch.files import check_output
@@ -44,7 +44,7 @@ class _Job:
     name: str
     folder: str
     slide_mpp: float
-    grid: Grid
+    grid: TileGrid
     areas: list[Area]
 
 
@@ -145,7 +145,7 @@ def _jobs(
         try:
             with opened(path) as slide:
                 own_mpp = slide.mpp or slide_mpp
-                grid = Grid.over(slide, shrinkage=mpp / (own_mpp or mpp), size=size)
+                grid = TileGrid.over(slide, shrinkage=mpp / (own_mpp or mpp), size=size)
         except UnreadableImageError as error:
             faults.append(f"{path}: {error}")
             continue
@@ -240,7 +240,7 @@ def _cut(
     return record
 
 
-def _kept_cells(grid: Grid, overview: np.ndarray, max_tiles: int | None) -> list[Cell]:
+def _kept_cells(grid: TileGrid, overview: np.ndarray, max_tiles: int | None) -> list[Cell]:
     cells = np.argwhere(grid.shares(tissue_of(overview)) >= LEAST_TISSUE)
     if max_tiles and len(cells) > max_tiles:
         cells = cells[np.sort(np.random.default_rng(0).permutation(len(cells))[:max_tiles])]

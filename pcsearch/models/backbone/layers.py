@@ -14,8 +14,8 @@ from pcsearch.models.heads import Logits, TokenMarker, dense_head, standardising
 from pcsearch.models.pooling import (
     GLOBAL_POOL,
     AttentionPool,
-    GatedPool,
     MeanPool,
+    ProjectedAttentionPool,
     Summary,
     TopPool,
 )
@@ -55,7 +55,7 @@ def backbone_layers(network: Backbone, *, size: int, classes: int) -> list[Layer
         pool = replace(pool, make=TopPool, arguments=arguments, weightless=False, cost=cost)
         width = classes
     elif network.tile_pooling == "attention":
-        make = GatedPool if network.solver else AttentionPool
+        make = ProjectedAttentionPool if network.solver else AttentionPool
         pool = replace(pool, make=make, weightless=False, cost=None)
     # A solved pooling has the standardising folded into its weights, which bfloat16 would spoil.
     layers = [*body, replace(pool, exact=bool(network.solver) and not pool.weightless)]

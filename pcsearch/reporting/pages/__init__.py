@@ -8,7 +8,7 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from pcsearch.files import replacing
-from pcsearch.reporting.grids import Format, Grid
+from pcsearch.reporting.tables.text_table import Format, TextTable
 
 _DOWNLOADS: dict[Format, tuple[str, str]] = {
     "csv": ("CSV", "csv"),
@@ -29,8 +29,8 @@ def write_page(output: Path, template: str, **values: Any) -> None:
         scratch.write_text(page, encoding="utf-8")
 
 
-def _downloads(grid: Grid) -> list[tuple[str, str, str]]:
+def _downloads(table: TextTable) -> list[tuple[str, str, str]]:
     return [
-        (title, ending, base64.b64encode(grid.as_text(kind).encode()).decode())
+        (title, ending, base64.b64encode(table.as_text(kind).encode()).decode())
         for kind, (title, ending) in _DOWNLOADS.items()
     ]

@@ -10,8 +10,7 @@ import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
 from pcsearch import Data, check
-from pcsearch.data.reading import scanning
-from pcsearch.data.reading.pixels import UnreadableImageError, decode, is_image_name
+from pcsearch.data.pixels import UnreadableImageError, decode, is_image_name, scanning
 from tests.helpers import save, tissue, write_images
 
 RGB = tissue(0, spot=(5, 30))

@@ -7,7 +7,7 @@ import tifffile
 from hypothesis import HealthCheck, given, settings, strategies as st
 from PIL import Image, ImageCms, ImageOps
 
-from pcsearch.data.reading.pixels import UnreadableImageError, decode
+from pcsearch.data.pixels import UnreadableImageError, decode
 from tests.helpers import tissue
 
 PATH = Path("a.tif")

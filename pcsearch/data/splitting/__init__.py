@@ -1,0 +1,1 @@
+"""Folds and test sets that keep each patient on one side."""

@@ -1,0 +1,1 @@
+"""The processes that score a study's trials, and what they report."""
