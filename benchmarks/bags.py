@@ -22,7 +22,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from benchmarks.processes import python
 from benchmarks.suite import with_error
 from pcsearch.config.space import load_space
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
 from pcsearch.data.samples import Samples
 from pcsearch.features.extractor import Extractor
 from pcsearch.files import write_csv
@@ -33,7 +33,7 @@ BAG_SIZE = 20
 PATIENTS, TILES = 200, 500
 
 
-def made_bags(tiles: Dataset, slides: np.ndarray, each: int, rng: np.random.Generator) -> Samples:
+def made_bags(tiles: Cohort, slides: np.ndarray, each: int, rng: np.random.Generator) -> Samples:
     """Every bag has its own mixture of the other tissues. Bags of one slide share tiles."""
     is_tumour = tiles.labels == tiles.classes.index("tumor")
     bags, labels, groups = [], [], []
@@ -59,7 +59,7 @@ def predicted(candidate, training: Samples, bags: list) -> np.ndarray:
     return fit_once(Extractor.start(), candidate, training).probabilities_of(bags)[:, 1]
 
 
-def one_draw(tiles: Dataset, draw: int, scratch: Path, trials: int, per_image) -> dict:
+def one_draw(tiles: Cohort, draw: int, scratch: Path, trials: int, per_image) -> dict:
     rng = np.random.default_rng(draw)
     slides = rng.permutation(tiles.groups.max() + 1)
     searched, tested = made_bags(tiles, slides[:6], 10, rng), made_bags(tiles, slides[6:], 30, rng)

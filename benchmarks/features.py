@@ -16,10 +16,10 @@ import pcsearch
 # isort: split
 import cv2
 import numpy as np
+from pcsearch.data.reading.tables import read_table
 
 from pcsearch.config.points import CandidateBuilder
 from pcsearch.config.space import load_space
-from pcsearch.data.reading.tables import read_table
 from pcsearch.evaluation.metrics import f1_score
 from pcsearch.features.extractor import Extractor
 from pcsearch.files import write_csv

@@ -16,7 +16,7 @@ import numpy as np
 
 from pcsearch.config.points import CandidateBuilder
 from pcsearch.config.space import load_space
-from pcsearch.data.overlap import Seen
+from pcsearch.data.training_record import TrainingRecord
 from pcsearch.evaluation.calibration import calibrated, fit_temperature
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.saved import save_model
@@ -48,7 +48,7 @@ def gaps(extractor: Extractor, candidate: pcsearch.Candidate, dataset, folder: P
     """The largest difference in probability: as fitted, and after calibrating as `export` does."""
     samples, (training, scored) = dataset.samples, dataset.splits[0]
     fitted = fit_once(extractor, candidate, samples, training)
-    save_model(folder, model_card(fitted, dataset), fitted.networks(), Seen.of(dataset))
+    save_model(folder, model_card(fitted, dataset), fitted.networks(), TrainingRecord.of(dataset))
     served = pcsearch.load_model(folder).predict([dataset.images[row].path for row in scored])
     both = fitted.probabilities(scored), served.probabilities
     temperature = 1.0

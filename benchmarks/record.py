@@ -8,9 +8,9 @@ import json
 from pathlib import Path
 
 import optuna
+from pcsearch.data.checking import load
 
 from pcsearch.config.space import load_space
-from pcsearch.data.checking import load
 from pcsearch.data.source import Data
 from pcsearch.features.extractor import Extractor
 from pcsearch.models.cost import training_gflop

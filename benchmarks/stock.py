@@ -12,12 +12,12 @@ import torch
 # isort: split
 import numpy as np
 import timm
+from pcsearch.data.checking import load
 from torch import nn
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.preprocessing import Preprocessing
-from pcsearch.data.checking import load
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
 from pcsearch.data.source import Data
 from pcsearch.data.transforms.preprocessing import equalise
 from pcsearch.models.hub import DENSENET
@@ -36,11 +36,11 @@ def data_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def load_images(arguments: argparse.Namespace) -> Dataset:
+def load_images(arguments: argparse.Namespace) -> Cohort:
     return load(Data(path=arguments.images, where=dict(w.split("=") for w in arguments.where)))
 
 
-def decoded(dataset: Dataset, candidate: Candidate) -> torch.Tensor:
+def decoded(dataset: Cohort, candidate: Candidate) -> torch.Tensor:
     """Every image as float N×3×H×W from 0 to 1."""
     size, clahe = candidate.preprocessing.size, candidate.preprocessing.clahe
     pixels = np.stack([equalise(image.pixels(size), clahe) for image in dataset.images])

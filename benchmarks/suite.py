@@ -22,7 +22,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks import probe
 from pcsearch.config.space import load_space
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
 from pcsearch.features.extractor import Extractor
 from pcsearch.files import write_csv
 from pcsearch.reporting.wording.verdict import verdict
@@ -41,7 +41,7 @@ class Draw:
         to_search = pcsearch.check(source, purpose="train")
         # Some draws have fewer than five slides, and `run` then asks for fewer folds.
         self.source = source.changed(folds=min(5, len(set(to_search.groups))))
-        self.everything: Dataset = pcsearch.check(table, purpose="train")
+        self.everything: Cohort = pcsearch.check(table, purpose="train")
         searched = np.isin(self.everything.names, to_search.names)
         self.searched, self.tested = np.flatnonzero(searched), np.flatnonzero(~searched)
 

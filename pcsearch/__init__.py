@@ -14,17 +14,17 @@ if TYPE_CHECKING:
     from pcsearch.api.exporting import export as export
     from pcsearch.api.fetching import fetch_weights as fetch_weights
     from pcsearch.api.out_of_fold import export_predictions as export_predictions
+    from pcsearch.api.scoring import cross_validate as cross_validate
     from pcsearch.api.searching import run as run
     from pcsearch.api.training import (
         build_network as build_network,
-        cross_validate as cross_validate,
         train as train,
         train_recommended as train_recommended,
     )
     from pcsearch.api.unlocking import unlock as unlock
     from pcsearch.config.candidate import Candidate as Candidate
     from pcsearch.config.stages import register_stage as register_stage
-    from pcsearch.data.checking import check as check
+    from pcsearch.data.checks import check as check
     from pcsearch.data.slides.tiling import tile as tile
     from pcsearch.data.source import Data as Data
     from pcsearch.errors import InputError as InputError
@@ -47,8 +47,8 @@ _HOMES = {
     "audit": "api.auditing",
     "baseline": "search.baselines",
     "build_network": "api.training",
-    "check": "data.checking",
-    "cross_validate": "api.training",
+    "check": "data.checks",
+    "cross_validate": "api.scoring",
     "estimate": "analysis.estimate",
     "evaluation_report": "reporting.pages.evaluation",
     "explain": "inference.explaining",

@@ -8,7 +8,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from platformdirs import user_cache_path
 
@@ -26,6 +26,7 @@ _FILE_ENDINGS = (
     *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".json", ".txt", ".zip", ".tar", ".gz"),
 )
 _SCRATCH_PREFIX = ".partial-"
+_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def cache_folder(name: str) -> Path:
@@ -133,21 +134,14 @@ def write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
         write_csv(path, rows, delimiter="\t" if ending == ".tsv" else ",")
 
 
-def write_csv(
-    path: Path, rows: Iterable[Sequence[object]], *, delimiter: str = ",", as_written: bool = False
-) -> None:
+def write_csv(path: Path, rows: Iterable[Sequence[object]], *, delimiter: str = ",") -> None:
     with replacing(path) as scratch:
-        text = csv_text(rows, delimiter=delimiter, as_written=as_written)
-        scratch.write_bytes(_encoded(marked_as_utf_8(text)))
+        scratch.write_bytes(_encoded(marked_as_utf_8(csv_text(rows, delimiter=delimiter))))
 
 
-def csv_text(
-    rows: Iterable[Sequence[object]], *, delimiter: str = ",", as_written: bool = False
-) -> str:
-    """`as_written` is for a table that pcsearch reads back, where an apostrophe would be data."""
+def csv_text(rows: Iterable[Sequence[object]], *, delimiter: str = ",") -> str:
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter)
-    writer.writerows(rows if as_written else (map(_never_a_formula, row) for row in rows))
+    csv.writer(text, delimiter=delimiter).writerows(map(_never_a_formula, row) for row in rows)
     return text.getvalue()
 
 
@@ -182,4 +176,28 @@ def _encoded(text: str) -> bytes:
 def _never_a_formula(cell: object) -> object:
     if not isinstance(cell, str) or re.fullmatch(r"[+-]\d+\.\d+", cell):
         return cell
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    return f"'{cell}" if cell.lstrip("'").startswith(_FORMULA_SIGNS) else cell
+
+
+def without_guard(cell: str) -> str:
+    """A cell that `csv_text` wrote, as it was before."""
+    return cell.removeprefix("'") if cell.lstrip("'").startswith(_FORMULA_SIGNS) else cell
+
+
+def file_named(root: Path, name: str) -> Path:
+    """The file behind a name from `as_text`, even if its own name is not valid UTF-8."""
+    if name.isascii():
+        return root / name
+    path = root
+    for part in PurePosixPath(name).parts:
+        as_latin_1 = path / os.fsdecode(part.encode("latin-1", "replace"))
+        path = path / part
+        if not os.path.lexists(path) and os.path.lexists(as_latin_1):
+            path = as_latin_1
+    return path
+
+
+def as_text(name: str) -> str:
+    """A name that databases, CSV and JSON can hold. Latin-1 gives every byte a letter."""
+    has_stray_bytes = not name.isascii() and any("\udc80" <= mark <= "\udcff" for mark in name)
+    return os.fsencode(name).decode("latin-1") if has_stray_bytes else name

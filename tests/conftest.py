@@ -94,7 +94,7 @@ def images(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def dataset(images):
+def cohort(images):
     return pcsearch.check(images).require_usable()
 
 

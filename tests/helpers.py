@@ -111,21 +111,21 @@ def fair(hybrid, *, crop=1.0):
     )
 
 
-def first_fold(extractor, candidate, dataset):
+def first_fold(extractor, candidate, cohort):
     from pcsearch.training.crossval import score_folds
 
-    return next(score_folds(extractor, candidate, dataset.samples, dataset.splits))[0]
+    return next(score_folds(extractor, candidate, cohort.samples, cohort.splits))[0]
 
 
-def with_other_scored_fold(dataset):
+def with_other_scored_fold(cohort):
     """Its samples, with other images and labels wherever the first fold scores."""
-    scored = dataset.folds == 0
+    scored = cohort.folds == 0
     bags = [
         (ImageArray(tissue(900 + row)),) if scored[row] else bag
-        for row, bag in enumerate(dataset.samples.bags)
+        for row, bag in enumerate(cohort.samples.bags)
     ]
-    labels = np.where(scored, 1 - dataset.labels, dataset.labels)
-    return replace(dataset.samples, bags=bags, labels=labels)
+    labels = np.where(scored, 1 - cohort.labels, cohort.labels)
+    return replace(cohort.samples, bags=bags, labels=labels)
 
 
 def brief(candidate, *, epochs=1):

@@ -36,7 +36,7 @@ def test_imports_point_one_way(package):
     [
         ("api.exporting", "torch"),
         ("cli", "numpy"),
-        ("data.checking", "torch"),
+        ("data.checks", "torch"),
         ("reporting.tables.leaderboard", "torch"),
         ("api.searching", "torch"),
     ],

@@ -46,11 +46,11 @@ def test_a_built_network_has_its_pretrained_weights_and_trains_in_a_plain_loop(w
         pcsearch.build_network(pcsearch.baseline("DenseNet+KNN"), 2)
 
 
-def test_the_classifier_works_in_scikit_learn_on_paths_and_on_pixels(dataset, backbones):
+def test_the_classifier_works_in_scikit_learn_on_paths_and_on_pixels(cohort, backbones):
     classifier = pcsearch.Classifier(on_backbone(backbones["convnext"], pooling="pyramid"))
-    paths, labels = [image.path for image in dataset.images], np.array([10, 2])[dataset.labels]
+    paths, labels = [image.path for image in cohort.images], np.array([10, 2])[cohort.labels]
     scores = cross_val_score(
-        classifier, paths, labels, groups=dataset.groups, cv=GroupKFold(2), scoring="roc_auc"
+        classifier, paths, labels, groups=cohort.groups, cv=GroupKFold(2), scoring="roc_auc"
     )
     assert scores.min() > 0.9
     pixels = np.stack([Image.open(path) for path in paths])

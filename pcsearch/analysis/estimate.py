@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from pcsearch.data.splitting.splits import numbered
 from pcsearch.errors import InputError
 from pcsearch.evaluation.correction import Corrected
 from pcsearch.evaluation.metrics import ByClass, auc, mean, no_skill_f1
+from pcsearch.evaluation.patients import Patients
 from pcsearch.evaluation.resampling import Resampler, percentiles
 from pcsearch.study.recommending import Blend, Recommender
 from pcsearch.study.rescoring import with_positive
@@ -105,12 +107,6 @@ def estimate(
     raw = blend.probabilities[None]
     low, high = corrected.interval()
     weights = resampler.draw(seed=2)
-    by_patient = None
-    if study.settings.has_patient_ids:
-        by_patient = {
-            "corrected": _by_patient(resampler, corrected.probabilities),
-            "raw": _by_patient(resampler, raw),
-        }
     return Estimate(
         recommended=blend,
         corrected=pooled(resampler, corrected.probabilities),
@@ -118,7 +114,7 @@ def estimate(
         high=high,
         mcc_low=corrected.mcc_interval()[0],
         by_class=_by_class(corrected, study.settings.classes),
-        patient_ids=study.settings.has_patient_ids,
+        patient_ids=study.settings.census.has_patients,
         raw=pooled(resampler, raw),
         no_skill=_no_skill(resampler),
         groups=resampler.group_count,
@@ -126,7 +122,7 @@ def estimate(
         complete=len(leaders),
         indistinguishable=_indistinguishable(resampler, weights, systems),
         differences=differences(study, trials, corrected),
-        by_patient=by_patient,
+        by_patient=_by_patient(study, resampler, corrected.probabilities, raw),
         nested=_nested(study, sum(trial.counted for trial in trials), resampler, weights),
     )
 
@@ -170,7 +166,7 @@ def differences(study: Study, trials: Sequence[Trial], corrected: Corrected) -> 
     model_resampled = corrected.resampled_f1(weights)
     found = []
     for rival in ranked(trial for trial in trials if trial.baseline):
-        answers = study.images.out_of_fold(rival.scores).argmax(-1)
+        answers = study.out_of_fold(rival.scores).argmax(-1)
         rival_f1 = float(resampler.f1(answers))
         low, high = percentiles(model_resampled - resampler.f1(answers, weights))
         found.append(Difference(str(rival.baseline), rival_f1, model_f1 - rival_f1, low, high))
@@ -188,21 +184,26 @@ def _no_skill(resampler: Resampler) -> Pooled:
     }
 
 
-def _by_patient(resampler: Resampler, replicates: np.ndarray) -> Pooled:
-    """The mean of the patients' own accuracies; and, where each has one label, their diagnoses."""
-    groups, labels = resampler.groups, resampler.labels
-    sizes = np.bincount(groups)
-    right = (replicates.argmax(-1) == labels).mean(0)
-    scores = {"image_accuracy": float((np.bincount(groups, right) / sizes).mean())}
-
-    by_patient = np.argsort(groups, kind="stable")
-    first_images = np.cumsum(sizes) - sizes
-    diagnoses = labels[by_patient[first_images]]
-    if (diagnoses[groups] != labels).any():
+def _by_patient(
+    study: Study, resampler: Resampler, corrected: np.ndarray, raw: np.ndarray
+) -> dict[str, Pooled] | None:
+    """The scores with each patient, or else each slide, as one case, and the floor of those."""
+    census, labels, groups = study.settings.census, resampler.labels, resampler.groups
+    if census.id_column is None:
+        return None
+    owners = numbered(census.sample_ids) if census.sample_ids else groups
+    patients = Patients.of(owners, labels, groups, resampler.positive)
+    replicates = {"corrected": corrected, "raw": raw}
+    scores = {
+        name: patients.counts((own.argmax(-1) == labels).mean(0))
+        for name, own in replicates.items()
+    }
+    if len(set(patients.labels.tolist())) < 2:
         return scores
-    sums = np.add.reduceat(replicates[:, by_patient], first_images, axis=1)
-    patients = Resampler(diagnoses, np.arange(len(sizes)), resampler.classes, resampler.positive)
-    return scores | pooled(patients, sums / sizes[:, None])
+    cases = Resampler(patients.labels, patients.groups, resampler.classes, resampler.positive)
+    for name, own in replicates.items():
+        scores[name] |= pooled(cases, patients.probabilities(own))
+    return scores | {"no_skill": _no_skill(cases)}
 
 
 def _nested(study: Study, trials: int, resampler: Resampler, weights: np.ndarray) -> Nested | None:
@@ -212,6 +213,6 @@ def _nested(study: Study, trials: int, resampler: Resampler, weights: np.ndarray
         outcome = outcomes.get(f"nested {fold}", {})
         if outcome.get("trials") != trials:
             return None
-        answers[study.images.folds == fold] = np.argmax(outcome["probabilities"], -1)
+        answers[study.samples.folds == fold] = np.argmax(outcome["probabilities"], -1)
     f1 = float(resampler.f1(answers))
     return Nested(f1, *resampler.out_of_fold_interval(f1, resampler.f1(answers, weights)))

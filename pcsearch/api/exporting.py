@@ -8,7 +8,7 @@ import numpy as np
 
 from pcsearch.analysis.estimate import differences
 from pcsearch.config.candidate import Candidate, Decision
-from pcsearch.data.dataset import SYNTHETIC_NOTICE
+from pcsearch.data.cohort import SYNTHETIC_NOTICE
 from pcsearch.data.splitting.splits import fold_splits
 from pcsearch.errors import InputError, listing
 from pcsearch.evaluation.calibration import calibrated, fit_threshold
@@ -80,7 +80,7 @@ def export(
     if settings.synthetic:
         lines.append(SYNTHETIC_NOTICE)
 
-    again = shlex.join(["pcsearch", "cv", str(output), *settings.data.arguments()])
+    again = shlex.join(["pcsearch", "cv", str(output), *study.source().arguments()])
     comment = [*lines, f"Data: {settings.description}", f"To score it again: {again}"]
     candidate.save(output, comment="\n".join(comment))
     if len(blend.trials) == 1:
@@ -91,7 +91,7 @@ def export(
 
 
 def _scores(study: Study, blend: Blend, corrected: Corrected | None) -> list[str]:
-    images, settings = study.images, study.settings
+    images, settings = study.samples, study.settings
     answers = blend.probabilities.argmax(1)
     folds = [
         f1_score(images.labels[rows], answers[rows], positive=settings.positive_index)
@@ -108,7 +108,7 @@ def _scores(study: Study, blend: Blend, corrected: Corrected | None) -> list[str
     ]
     if corrected:
         lines.append(headline(study, corrected.f1(), *corrected.interval()))
-    return lines + shortcut_sentences(settings.shortcuts)
+    return lines + shortcut_sentences(settings.census.shortcuts)
 
 
 def _cautions(blend: Blend, corrected: Corrected | None, trials: list[Trial]) -> list[str]:
@@ -133,7 +133,7 @@ def _cautions(blend: Blend, corrected: Corrected | None, trials: list[Trial]) ->
 def _with_threshold(
     study: Study, blend: Blend, decision: Decision, sensitivity: float
 ) -> tuple[Decision, str]:
-    labels, positive = study.images.labels, study.settings.positive_index
+    labels, positive = study.samples.labels, study.settings.positive_index
     classes = study.settings.classes
     if len(classes) > 2:
         raise InputError(

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcsearch.errors import InputError
 from pcsearch.files import TABLE_ENDINGS, check_output, write_table
-from pcsearch.study.datasets import with_ids
+from pcsearch.study.cohorts import sample_columns
 from pcsearch.study.locations import files_of
 from pcsearch.study.recommending import Blend, recommended
 from pcsearch.study.rescoring import with_positive
@@ -39,9 +39,9 @@ def export_predictions(
         raise InputError(
             f"Trial {chosen.trials[0].number} finished no fold. Choose another --trial."
         )
-    images, classes = study.images, study.settings.classes
+    images, classes = study.samples, study.settings.classes
     probabilities = chosen.probabilities
-    cells = with_ids(study).sample_columns()
+    cells = sample_columns(study)
     header = [*cells, "prediction", *(f"p_{name}" for name in classes)]
     rows = [
         [

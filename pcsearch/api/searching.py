@@ -1,130 +1,104 @@
 """`run`: start or resume a study."""
 
+import inspect
 import logging
 import math
 import time
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import ParamSpec
 
 from pcsearch.api.fetching import warn_of_licences
-from pcsearch.config.recipe import Effort
-from pcsearch.config.space import load_space
-from pcsearch.data.source import Data, DataLike, as_data
-from pcsearch.models.backbone.choosing import with_backbones
+from pcsearch.data.importing import each_in_turn
+from pcsearch.errors import InputError
+from pcsearch.reporting.wording.verdict import update_sentence
 from pcsearch.search.baselines import select_baselines
-from pcsearch.search.opening import Opening, Request, default_space
+from pcsearch.search.planning import NameTakenError, StudyPlan, with_default_path
+from pcsearch.search.request import Request
 from pcsearch.search.updating import Update
-from pcsearch.search.workers.progress import Listener
-from pcsearch.study.locations import STUDIES, StudyLocation
-from pcsearch.study.settings import Objective
+from pcsearch.study.names import name_for_value
+from pcsearch.study.settings import Settings
 from pcsearch.study.storage import Study
 
+Options = ParamSpec("Options")
 logger = logging.getLogger("pcsearch")
 
 
-def run(
-    data: DataLike | None = None,
-    *,
-    trials: int = 200,
-    study: str | None = None,
-    space: str | Path | None = None,
-    backbone: str | Sequence[str] | None = None,
-    effort: Effort | None = None,
-    baselines: str | None = None,
-    timeout: float | None = None,
-    seed: int | None = None,
-    objective: Objective | None = None,
-    start_from: str | None = None,
-    update: bool = False,
-    nested: bool = False,
-    pretrain_data: DataLike | None = None,
-    pretrained: Sequence[str | Path] = (),
-    device: str = "auto",
-    workers: int | None = None,
-    scheduler: str | None = None,
-    weights: str | Path | None = None,
-    root: str | Path = STUDIES,
-    storage: str | None = None,
-    on_progress: Listener | None = None,
-) -> Study:
-    """Search until the study holds `trials` searched trials. None means the study's own setting."""
-    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    location = StudyLocation(Path(root), storage)
-    if baselines:
-        select_baselines(baselines, "full")  # a misspelt name is refused before the data is read
-    source = as_data(data) if data else Data()
-    if backbone is not None and not space:
-        space = default_space(location.open(study).settings.unit if update else source.unit)
-    request = Request(
-        name=study,
-        source=source,
-        terms=_terms(space, backbone, effort, seed, objective, pretrain_data, pretrained),
-        baselines=baselines,
-        start_from=start_from,
-        weights=Path(weights).resolve() if weights else None,
-        trials=trials,
-    )
-    updating = Update.prepare(location, request) if update else None
-    opening = Opening.find(location, updating.request if updating else request)
+def search(request: Request) -> Study:
+    deadline = time.monotonic() + (math.inf if request.timeout is None else request.timeout)
+    if request.baselines:
+        # A misspelt name is refused before the data is read.
+        select_baselines(request.baselines, "full")
+    update = Update.of(request) if request.update else None
+    plan = update.plan() if update else StudyPlan.of(request)
 
     # Only now, so that bad input is refused without the wait for torch.
-    from pcsearch.features.devices import Runtime
-    from pcsearch.features.extractor import Extractor
-    from pcsearch.features.gpus import worker_devices
-    from pcsearch.models.weights import Weights
     from pcsearch.search.nested import run_nested
     from pcsearch.search.pretraining_plan import PretrainingPlan
     from pcsearch.search.workers.pool import WorkerPool
 
-    devices = worker_devices(device, workers)
-    computes = len(devices) == 1 and scheduler is None
-    extractor = Extractor(Runtime.choose(device, computes=computes), Weights(opening.weights))
-    settings = opening.settings(extractor.runtime.default_effort)
-    pretraining = PretrainingPlan(extractor, settings, location.root)
-    pretraining.verify(opening.dataset, searching=trials > 0)
-    opened, dataset = opening.save(settings)
+    pool = WorkerPool.of(request, plan.weights, deadline)
+    extractor, cohort = pool.extractor, plan.cohort
+    settings = plan.settings(extractor.runtime.default_effort)
+    pretraining = PretrainingPlan(extractor, settings, request.location.root)
+    pretraining.verify(cohort, searching=request.trials > 0)
+    study = _saved(plan, settings, update)
     logger.info(
-        f"{'Resuming' if opening.existing else 'Starting'} the study {opened.name!r} at "
+        f"{'Resuming' if plan.existing else 'Starting'} the study {study.name!r} at "
         f"{settings.effort} effort on {extractor.runtime}."
     )
-
-    if updating:
-        updating.test_present_model(extractor, opened, dataset)
-    if not opening.existing:
+    if update:
+        update.test_present_model(extractor, study)
+        if sentence := update_sentence(study):
+            logger.info(sentence)
+    if not plan.existing:
         warn_of_licences(settings.space)
-        if not space and not start_from and not update:
+        if not (request.space or request.backbone or plan.inheritance):
             logger.info(
                 "An encoder that was trained on tissue may do better. `pcsearch backbones` lists "
                 "them; to try one, run again with --study NEW --backbone phikon."
             )
-
-    pool = WorkerPool(
-        location, extractor, pretraining, device, workers, scheduler, deadline, on_progress
-    )
-    finished = pool.finish(opened, dataset, trials)
-    if finished and nested:
-        finished = run_nested(pool, opened, dataset)
+    finished = pool.finish(study, cohort, request.trials, pretraining)
+    if finished and request.nested:
+        finished = run_nested(pool, study, cohort, pretraining)
     if not finished:
         logger.info("The time is up. The same command goes on from here.")
-    return opened
+    return study
 
 
-def _terms(
-    space: str | Path | None,
-    backbone: str | Sequence[str] | None,
-    effort: Effort | None,
-    seed: int | None,
-    objective: Objective | None,
-    pretrain_data: DataLike | None,
-    pretrained: Sequence[str | Path],
-) -> dict[str, Any]:
-    """The settings that were chosen, as a study stores them."""
-    terms: dict[str, Any] = {"effort": effort, "seed": seed, "objective": objective}
-    if space:
-        terms["space"] = with_backbones(load_space(space), backbone)
-    if pretrain_data:
-        terms["pretrain_data"] = as_data(pretrain_data).absolute()
-    if pretrained:
-        terms["pretrained"] = sorted(Path(path).resolve() for path in pretrained)
-    return {name: value for name, value in terms.items() if value is not None}
+def _saved(plan: StudyPlan, settings: Settings, update: Update | None) -> Study:
+    while True:
+        try:
+            return plan.save(settings)
+        except NameTakenError:
+            if update is None:
+                raise
+        plan = update.plan()
+        settings = plan.settings(settings.effort)
+
+
+def for_each_value(request: Request, column: str | None) -> Iterator[Request]:
+    """`--each`: a request for each value of a column. They share the time that is allowed."""
+    if column is None:
+        yield request
+        return
+    if request.update:
+        raise InputError("--update adds to one study. Drop --each, and name it with --study.")
+    began, data = time.monotonic(), with_default_path(request).changed(where=request.source.where)
+    for value, part in each_in_turn(data, column).items():
+        name = name_for_value(request.study, value) if request.study else None
+        spent = time.monotonic() - began
+        timeout = None if request.timeout is None else request.timeout - spent
+        yield replace(request, data=part, study=name, timeout=timeout)
+
+
+def _with_options_of(make: Callable[Options, Request]) -> Callable[Options, Study]:
+    def run(*data: Options.args, **options: Options.kwargs) -> Study:
+        """Search until the study holds `trials` searched trials."""
+        return search(make(*data, **options))
+
+    run.__signature__ = inspect.signature(make).replace(return_annotation=Study)  # type: ignore[attr-defined]
+    return run
+
+
+run = _with_options_of(Request)

@@ -4,14 +4,19 @@ import logging
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+from filelock import FileLock
+
 from pcsearch.api.training import warn_of_shortcuts
-from pcsearch.data.dataset import Dataset
-from pcsearch.errors import InputError
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.splitting.locks import with_relatives
+from pcsearch.errors import InputError, count_of, listing
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.features.extractor import Extractor
-from pcsearch.inference.evaluating import evaluate
+from pcsearch.inference.evaluating import on_unseen
 from pcsearch.inference.model import load_model
-from pcsearch.study.datasets import study_dataset
+from pcsearch.study.cohorts import opened, searched_cohort, stored_cohort
+from pcsearch.study.lineage import scored_by, unlocked_relatives
 from pcsearch.study.recommending import recommended
 from pcsearch.study.rescoring import (
     TEST_ANSWERS,
@@ -21,7 +26,6 @@ from pcsearch.study.rescoring import (
     unlocked_scores,
     with_positive,
 )
-from pcsearch.study.settings import stored_source
 from pcsearch.study.storage import Study
 from pcsearch.training.final import train_on
 
@@ -49,38 +53,58 @@ def unlock(
                 f"give --positive and the test images to `pcsearch evaluate {folder}`."
             )
         return earlier
-    if not settings.check["locked"]:
+    if not settings.census.locked:
         raise InputError(
             f"The study {study.name!r} has no locked test set. Start one with --test-fraction 0.2, "
             "or score other images with `pcsearch evaluate`."
         )
     if study.best() is None or any(trial.running for trial in study.trials()):
         raise InputError("The search has not finished. Run it to its end first.")
-    dataset = study_dataset(study)
-    _refuse_changed_test_set(study, dataset)
-    if note := rescoring_note(study):
-        logger.info(note)
-
-    data = stored_source(dataset).changed(positive=settings.positive)
-    blend = recommended(study)
-    extractor = Extractor.start(device, weights or settings.weights)
-    train_on(extractor, blend.candidate(), dataset, folder)
-    test_data = data.changed(same_patients=same_patients or data.same_patients)
-    held_out = evaluate(load_model(folder, device=device), test_data).held_out
-    numbers = [trial.number for trial in blend.trials]
-    scores = held_out.scores(settings.positive) | {"trial": numbers[0], "trials": numbers}
-    study.record(TEST_ANSWERS, held_out.model_dump(mode="json"))
-    study.record(TEST_SCORES, scores)
+    same_patients = same_patients or settings.data.same_patients
+    # Relatives lie side by side, and two of them must not both take one test set for fresh.
+    with FileLock(study.folder.parent / "_unlocking.lock"):
+        test = _fresh_part(study, _test_set(study), same_patients)
+        if note := rescoring_note(study):
+            logger.info(note)
+        blend = recommended(study)
+        extractor = Extractor.start(device, weights or settings.weights)
+        train_on(extractor, blend.candidate(), searched_cohort(study), folder)
+        held_out = on_unseen(load_model(folder, device=device), test, same_patients).held_out
+        numbers = [trial.number for trial in blend.trials]
+        scores = held_out.scores(settings.positive) | {"trial": numbers[0], "trials": numbers}
+        study.record(TEST_ANSWERS, held_out.model_dump(mode="json"))
+        study.record(TEST_SCORES, scores)
     logger.info(f"The model that was scored is in {folder}.")
     return scores
 
 
-def _refuse_changed_test_set(study: Study, dataset: Dataset) -> None:
-    """Else images could be picked over, after the search, for a better score."""
-    stored_lock = study.settings.data.lock
-    other_images = stored_lock and dataset.lock and dataset.lock.locked != stored_lock.locked
-    if other_images or dataset.locked != study.settings.check["locked"]:
+def _test_set(study: Study) -> Cohort:
+    """All of it, or else images could be picked over, after the search, for a better score."""
+    whole, locked = stored_cohort(study), study.settings.census.locked
+    if whole.locked.sum() != locked:
         raise InputError(
-            f"The test set is no longer the {study.settings.check['locked']} images that the study "
-            f"{study.name!r} locked. Restore them, or score other images with `pcsearch evaluate`."
+            f"The test set is no longer the {locked} images that the study {study.name!r} locked. "
+            "Restore them, or score other images with `pcsearch evaluate`."
         )
+    return opened(study, whole.subset(whole.locked))
+
+
+def _fresh_part(study: Study, test: Cohort, same_patients: str | None) -> Cohort:
+    """The patients whom no relative of the study has scored."""
+    relatives = unlocked_relatives(study)
+    scored = scored_by(relatives)
+    spent = scored.has_images(test)
+    if same_patients != "no":
+        spent |= np.array(scored.shared_ids(test)) != ""
+    spent = with_relatives(test, spent)
+    names = listing(repr(one.name) for one in relatives)
+    if spent.all():
+        raise InputError(
+            f"This test set was unlocked before, by the related study {names}, so it is no longer "
+            "fresh. Report that result, or score new patients with `pcsearch evaluate`."
+        )
+    if spent.any():
+        logger.warning(
+            f"Left out {count_of(spent.sum(), 'image')} of patients whom {names} scored."
+        )
+    return test.subset(~spent)

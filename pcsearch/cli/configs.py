@@ -18,46 +18,6 @@ BaselineEffort = Annotated[
 ]
 
 
-def _is_file(config: str) -> bool:
-    return Path(config).is_file() or Path(config).suffix.lower() in (".yaml", ".yml")
-
-
-def _candidate(
-    config: str, effort: Effort | None = None, pretrained: Path | None = None
-) -> "pcsearch.Candidate":
-    if not _is_file(config):
-        return pcsearch.baseline(config, effort=effort or "full", pretrained=pretrained is not None)
-    candidate = pcsearch.Candidate.load(config)
-    if effort:
-        raise InputError(
-            f"--effort is for a baseline's name, and {config} holds its own schedule. Drop "
-            "--effort, and edit the config's `training` section to change that."
-        )
-    return candidate
-
-
-def _names(config: str, effort: Effort | None) -> list[str]:
-    """A config file, or the baselines that a selection such as '2024' stands for."""
-    from pcsearch.search.baselines import select_baselines
-
-    if _is_file(config):
-        return [config]
-    if names := [baseline.name for baseline in select_baselines(config, effort or "full")]:
-        return names
-    raise InputError(f"{config!r} names nothing to score. Give a config file or a baseline.")
-
-
-def _refuse_unused_folds(data: "pcsearch.Data", protocol: str, repeats: int | None) -> None:
-    given_folds = (data.fold_column or "none").lower() != "none"
-    if protocol == "holdout" and (data.folds or given_folds):
-        raise InputError(
-            "--protocol holdout draws nine splits of its own, from five groups or more. Drop it, "
-            "or drop --folds and --fold-column."
-        )
-    if repeats and given_folds:
-        raise InputError("--repeats draws fresh folds. Drop it, or drop --fold-column.")
-
-
 @options.takes_data
 def cv(
     config: Annotated[str, Argument(help="A config file, or baselines as --baselines names them.")],
@@ -78,26 +38,20 @@ def cv(
     weights: options.Weights = None,
 ) -> None:
     """Score a config as a trial is scored."""
-    from pcsearch.data.tasks import load_for_task
-    from pcsearch.reporting.tables.comparison import Comparison
+    from pcsearch.api.scoring import compare
 
-    _refuse_unused_folds(data, protocol, repeats)
-    candidates = {name: _candidate(name, effort, pretrained) for name in _names(config, effort)}
-    first = next(iter(candidates.values()))
-    parts = options.each_in_turn(data, each).values()
-    datasets = [load_for_task(part, first.task, seed=first.seed) for part in parts]
-
-    from pcsearch.api.training import as_candidate, score_candidate
-    from pcsearch.features.extractor import Extractor
-
-    extractor = Extractor.start(device, weights)
-    candidates = {name: as_candidate(one, pretrained) for name, one in candidates.items()}
     documents = []
-    for dataset in datasets:
-        comparison = Comparison(dataset, protocol, repeats)
-        for name, candidate in candidates.items():
-            scores = score_candidate(extractor, candidate, dataset, protocol, repeats)
-            comparison.add(name, candidate, scores)
+    for comparison in compare(
+        config,
+        data,
+        protocol=protocol,
+        repeats=repeats,
+        effort=effort,
+        each=each,
+        pretrained=pretrained,
+        device=device,
+        weights=weights,
+    ):
         documents += comparison.summaries()
         if not as_json:
             print_all(comparison.tables())
@@ -122,6 +76,8 @@ def train(
     weights: options.Weights = None,
 ) -> None:
     """Train the model that a study recommends, or a config, and save it."""
+    from pcsearch.search.baselines import candidate_named
+
     if config is None:
         if data.given() or effort or pretrained:
             raise InputError(
@@ -140,7 +96,7 @@ def train(
         check_output(output, overwrite=force, folder=True, inputs=[config, data.path, pretrained])
         note_unused_folds(data, "train")
         card = pcsearch.train(
-            _candidate(config, effort, pretrained),
+            candidate_named(config, effort, pretrained=pretrained is not None),
             data,
             output,
             pretrained=pretrained,
@@ -165,10 +121,12 @@ def pretrain(
     weights: options.Weights = None,
 ) -> None:
     """Pre-train a config's network on a larger labelled set. The same command again resumes."""
+    from pcsearch.search.baselines import candidate_named
+
     check_output(output, overwrite=True, folder=True, inputs=[config, data.path])
     note_unused_folds(data, "pretrain")
     pcsearch.pretrain(
-        _candidate(config),
+        candidate_named(config),
         data,
         output,
         effort=effort,

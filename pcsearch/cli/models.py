@@ -73,6 +73,8 @@ def predict(
     pattern: options.Pattern = None,
     clinical: options.Clinical = None,
     clinical_id: options.ClinicalId = None,
+    site: options.Site = None,
+    same_patients: options.SamePatients = None,
     skip_unreadable: options.SkipUnreadable = False,
     force: options.Force = False,
     device: options.Device = "auto",
@@ -87,6 +89,8 @@ def predict(
         pattern=pattern,
         clinical=clinical or (),
         clinical_id=clinical_id,
+        site=site,
+        same_patients=same_patients,
         skip_unreadable=skip_unreadable,
     )
     predictions.save(output)

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from pcsearch.data.conditions import Condition, as_where, parse_condition
+from pcsearch.data.conditions import as_where, parse_condition
 from pcsearch.errors import InputError
 
 if TYPE_CHECKING:
     from pcsearch.data.source import Data
 
+Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Force = Annotated[bool, Option("--force", help="Replace an output that exists.")]
 Backbone = Annotated[
@@ -62,7 +63,9 @@ SkipUnreadable = Annotated[
 ]
 SamePatients = Annotated[
     Literal["yes", "no"] | None,
-    Option(help="Are ids shared with the training data the same people? [default: stop and ask]"),
+    Option(
+        help="Is an id in two places, or in the training data too, one person? [default: in doubt]"
+    ),
 ]
 Pattern = Annotated[
     str | None,
@@ -79,6 +82,13 @@ Clinical = Annotated[
 ClinicalId = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The sheet's column of ids. [default: the one that matches]"),
+]
+Site = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN|none",
+        help="The hospital, scanner or batch. [default: a column or folder that is plainly one]",
+    ),
 ]
 DATA_HELP = "Class folders, a table of images, or a folder with a labels.csv."
 
@@ -120,6 +130,7 @@ def _data_options(
             help="Rows that must share a fold. [default: a patient, case, slide or group column]",
         ),
     ] = None,
+    site: Site = None,
     positive: Annotated[
         str | None,
         Option(metavar="CLASS", help="The disease class, of two. [default: from the names]"),
@@ -144,7 +155,7 @@ def _data_options(
     """Only its signature is used."""
 
 
-def takes_data(command: Callable[..., None]) -> Callable[..., None]:
+def takes_data(command: Command) -> Command:
     """Add the data options to a command, whose `data` then arrives as a `Data`."""
     shared = inspect.signature(_data_options).parameters
     declared = dict(inspect.signature(command).parameters)
@@ -159,10 +170,26 @@ def takes_data(command: Callable[..., None]) -> Callable[..., None]:
         options = {name: arguments.pop(name) for name in shared} | {"path": arguments.pop("data")}
         command(data=_to_data(options), **arguments)
 
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*declared.values(), *shared.values())]
-    with_data.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_data.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_data
+    return _with_parameters(with_data, [*declared.values(), *shared.values()])
+
+
+def takes_options_of(listed: Command) -> Callable[[Command], Command]:
+    """Put the options that a function lists in place of a command's **keywords."""
+
+    def add(command: Command) -> Command:
+        first, *others, _ = inspect.signature(command).parameters.values()
+        return _with_parameters(
+            command, [first, *inspect.signature(listed).parameters.values(), *others]
+        )
+
+    return add
+
+
+def _with_parameters(command: Command, parameters: list[inspect.Parameter]) -> Command:
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in parameters}
+    return command
 
 
 def _to_data(options: dict[str, Any]) -> "Data":
@@ -173,22 +200,3 @@ def _to_data(options: dict[str, Any]) -> "Data":
     options["where"] = as_where(map(parse_condition, options["where"] or ()))
     options["merge"] = parse_merges(options["merge"] or ())
     return Data(**{name: value for name, value in options.items() if value})
-
-
-def each_in_turn(data: "Data", column: str | None) -> "dict[str, Data]":
-    if column is None:
-        return {"": data}
-    from pcsearch.data.reading.columns import match_column
-    from pcsearch.data.reading.manifest import column_values
-
-    values = column_values(data, column)
-    # Equalities on one column are alternatives, so each value takes the place of any that exist.
-    others = [
-        condition
-        for condition in data.conditions()
-        if condition.operator != "=" or not match_column([column], condition.column)
-    ]
-    return {
-        value: data.changed(where=as_where([*others, Condition(column, "=", value)]))
-        for value in values
-    }

@@ -10,7 +10,7 @@ from pcsearch.errors import InputError
 _USUAL = "Options"
 _OPTION_GROUPS = {
     "Reading the data": (
-        "where image_column clinical clinical_id label merge unit group positive pattern "
+        "where image_column clinical clinical_id label merge unit group site positive pattern "
         "skip_unreadable same_patients"
     ),
     "Folds and test sets": "folds fold_column test_fraction nested",

@@ -1,8 +1,8 @@
 """The command that searches."""
 
-import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -13,10 +13,7 @@ from pcsearch.errors import InputError
 from pcsearch.interrupts import stopping_at_once
 
 
-@options.takes_data
-@stopping_at_once("Stopped. Every finished fold is saved: the same command goes on from here.")
-def run(
-    data: "pcsearch.Data" = None,  # type: ignore[assignment]
+def _request_options(
     trials: Annotated[
         int, Option(min=0, max=100_000, help="Searched trials that the study should hold.")
     ] = 200,
@@ -63,14 +60,9 @@ def run(
     nested: Annotated[
         bool, Option("--nested", help="Then search again without each fold, and score on it.")
     ] = False,
-    each: options.Each = None,
     pretrain_data: Annotated[
         Path | None,
         Option(help="Images to pre-train the hybrids and the best trials on. [default: none]"),
-    ] = None,
-    pretrain_group: Annotated[
-        str | None,
-        Option(metavar="COLUMN|none", help="For --pretrain-data. [default: as --group's]"),
     ] = None,
     pretrained: Annotated[
         list[Path] | None,
@@ -88,65 +80,32 @@ def run(
     ] = None,
     weights: options.Weights = None,
 ) -> None:
+    """The fields of a Request, as they are typed. Only this signature is used."""
+
+
+@options.takes_data
+@options.takes_options_of(_request_options)
+@stopping_at_once("Stopped. Every finished fold is saved: the same command goes on from here.")
+def run(
+    data: "pcsearch.Data" = None,  # type: ignore[assignment]
+    each: options.Each = None,
+    pretrain_group: Annotated[
+        str | None,
+        Option(metavar="COLUMN|none", help="For --pretrain-data. [default: as --group's]"),
+    ] = None,
+    **chosen: Any,
+) -> None:
     """Search for the best network. The same command again resumes."""
+    from pcsearch.api.searching import for_each_value, search
     from pcsearch.cli.progress import progress_display
+    from pcsearch.search.request import Request
 
-    if pretrain_group and not pretrain_data:
+    if chosen["pretrain_data"]:
+        chosen["pretrain_data"] = pcsearch.Data(path=chosen["pretrain_data"], group=pretrain_group)
+    elif pretrain_group:
         raise InputError("--pretrain-group needs --pretrain-data.")
-    if update and each:
-        raise InputError("--update adds to one study. Drop --each, and name it with --study.")
-    pretraining = None
-    if pretrain_data:
-        pretraining = pcsearch.Data(path=pretrain_data, group=pretrain_group)
-    began = time.monotonic()
-    for name, part in _studies(data, study, each, start_from, storage):
-        time_left = None if timeout is None else timeout - (time.monotonic() - began)
+    for request in for_each_value(Request(data, **chosen), each):
         with progress_display() as on_progress:
-            finished = pcsearch.run(
-                part,
-                trials=trials,
-                study=name,
-                space=space,
-                backbone=backbone,
-                effort=effort,
-                baselines=baselines,
-                timeout=time_left,
-                seed=seed,
-                objective=objective,
-                start_from=start_from,
-                update=update,
-                nested=nested,
-                pretrain_data=pretraining,
-                pretrained=pretrained or (),
-                device=device,
-                workers=workers,
-                scheduler=scheduler,
-                storage=storage,
-                weights=weights,
-                on_progress=on_progress,
-            )
+            study = search(replace(request, on_progress=on_progress))
         say("")
-        print_verdict(finished, in_storage=storage is not None)
-
-
-def _studies(
-    data: "pcsearch.Data",
-    study: str | None,
-    each: str | None,
-    start_from: str | None,
-    storage: str | None,
-) -> "list[tuple[str | None, pcsearch.Data]]":
-    """The name, if one is given, and the data of each study to run."""
-    from pcsearch.search.opening import with_default_path
-    from pcsearch.study.locations import STUDIES, StudyLocation
-    from pcsearch.study.names import name_for_value
-
-    if each is None:
-        return [(study, data)]
-    data = with_default_path(data, StudyLocation(STUDIES, storage), start_from).changed(
-        where=data.where
-    )
-    parts = options.each_in_turn(data, each)
-    return [
-        (name_for_value(study, value) if study else None, part) for value, part in parts.items()
-    ]
+        print_verdict(study, in_storage=request.storage is not None)

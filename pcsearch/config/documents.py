@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from pcsearch.errors import InputError
 from pcsearch.files import CONFIG_ENDINGS, check_output, replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 8 << 20  # room for the digests of a test set of the most images
 
 
@@ -34,7 +34,7 @@ class Document(Value):
     @field_validator("format_version")
     @classmethod
     def _is_brought_up_to_date(cls, version: int) -> int:
-        """Version 2 only adds keys with defaults, so an older document needs no other change."""
+        """Later versions only add keys with defaults. A study's settings are migrated first."""
         if version > FORMAT_VERSION:
             raise ValueError(f"this pcsearch reads up to {FORMAT_VERSION}. Upgrade pcsearch")
         return FORMAT_VERSION

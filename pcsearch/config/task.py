@@ -1,5 +1,7 @@
 """The question that a config was chosen to answer, so that it is not trained for another."""
 
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from pcsearch.config.documents import Value
@@ -8,7 +10,7 @@ Merges = dict[str, tuple[str, ...]]  # from a class to the user's labels that it
 
 
 class Task(Value):
-    """`label` is the column that was predicted, and `positive` the disease class.
+    """What is predicted: the column `label`, its classes, and the disease among them.
 
     `unit` is the column, such as the patient, whose images got one answer together.
 
@@ -22,3 +24,6 @@ class Task(Value):
     unit: str | None = None
     locked: tuple[str, ...] = ()
     searched: tuple[str, ...] = ()
+
+    def has_classes(self, classes: Iterable[str]) -> bool:
+        return set(map(str.casefold, self.classes)) == set(map(str.casefold, classes))

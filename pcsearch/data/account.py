@@ -1,6 +1,7 @@
 """The account of a reading: every file and row is used, or counted with its reason."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pcsearch.errors import count_of, listing
@@ -11,7 +12,7 @@ _EXAMPLES_IN_JSON = 100
 
 @dataclass(frozen=True)
 class Omission:
-    """`unit` is what `names` are, such as 'row', and `reason` follows it: 'with no label'."""
+    """What was left out for one reason. Its `unit`, as 'row', precedes 'with no label'."""
 
     unit: str
     reason: str
@@ -23,9 +24,10 @@ class Omission:
 
 @dataclass
 class Account:
-    """`files` are those below the data's folder, and `rows` those of the `tables` that were read.
+    """What was read: the `files` below the data's folder, and the `rows` of its `tables`.
 
-    `notes` say what was inferred.
+    `notes` say what was inferred, `sources` are the files of all tables and sheets, and `named`
+    are the images that a row names one by one.
     """
 
     files: int = 0
@@ -33,6 +35,8 @@ class Account:
     tables: list[str] = field(default_factory=list)
     left_out: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    sources: list[Path] = field(default_factory=list)
+    named: set[str] = field(default_factory=set)
 
     def text(self, used: int) -> str:
         read = count_of(self.files, "file")

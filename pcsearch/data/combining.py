@@ -1,132 +1,122 @@
-"""Listing two sets of images, each read in its own way, in one table."""
+"""One cohort of a study's images and some more, each of which was read in its own way."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
 
-from pcsearch.config.task import Task
-from pcsearch.data.ids import id_key
-from pcsearch.data.pixels.scanning import ImageFile, scan
-from pcsearch.data.problems import Problems
-from pcsearch.data.reading import columns
-from pcsearch.data.reading.columns import Row
-from pcsearch.data.reading.manifest import Manifest, read_manifest
-from pcsearch.data.reading.markings import marks_in
-from pcsearch.data.reading.masks import painted
-from pcsearch.data.reading.patients import TIE
-from pcsearch.data.reading.walking import file_named
-from pcsearch.data.source import Data, Lock
+import numpy as np
+
+from pcsearch.data.cohort import NO_FOLD, Cohort, Columns, leading_role
+from pcsearch.data.ids import kept_apart, kept_together, loose_key
+from pcsearch.data.importing.draft import stacked
+from pcsearch.data.importing.folders import read_places
+from pcsearch.data.sample_table import relative_names
+from pcsearch.data.source import Data
+from pcsearch.data.splitting.splits import join_groups
+from pcsearch.data.text import commonest_spellings
 from pcsearch.errors import InputError, count_of, listing
-from pcsearch.files import csv_text, write_csv
 
 logger = logging.getLogger("pcsearch")
 
 
-@dataclass(frozen=True)
-class Combined:
-    """The rows name their images by absolute paths. `options` say how to read them."""
+def combine(old: Cohort, new: Cohort, data: Data) -> Cohort:
+    """The old images keep their folds and groups. One that is in both takes its new label.
 
-    rows: list[Row]
-    digests: list[str]
-    options: Data
+    Only new images come marked as `locked`. `data` are the options that read them.
+    """
+    roles = dict(old.roles)
+    if "site" in new.roles:
+        roles.setdefault("site", new.roles["site"])
+    columns = stacked([old.columns, _under_old_headings(old, new, data)])
+    keys = _identities(old) + _identities(new)
+    old_row = {key: row for row, key in enumerate(keys[: len(old)])}
+    is_added = np.array([key not in old_row for key in keys])
+    for row in range(len(old), len(keys)):
+        if keys[row] in old_row:
+            columns[roles["label"]][old_row[keys[row]]] = columns[roles["label"]][row]
+    columns[roles["label"]] = commonest_spellings(columns[roles["label"]])
 
-    def data(self, table: Path) -> Data:
-        return self.options.changed(path=table)
-
-    def text(self, folds: Mapping[str, int]) -> str:
-        return csv_text(self._lines(folds), as_written=True)
-
-    def write(self, table: Path, folds: Mapping[str, int]) -> None:
-        write_csv(table, self._lines(folds), as_written=True)
-
-    def _lines(self, folds: Mapping[str, int]) -> list[Sequence[object]]:
-        lines = [[*row.values(), folds.get(row["image"], "")] for row in self.rows]
-        return [[*self.rows[0], "fold"], *lines]
-
-
-def combine(first: Data, second: Data, lock: Lock, *, positive: str | None) -> Combined:
-    """An image that is in both counts once, as the second has it. `lock` marks the test set."""
-    problems = Problems()
-    old = read_manifest(first, Problems()) if first.path.exists() else None
-    task = Task(label=old.label if old else None, classes=(), merge=second.merge)
-    new = read_manifest(second, problems, task)
-    names = old or new
-    if old and bool(old.grouping.column) != bool(new.grouping.column):
-        raise InputError(
-            f"Only one of {first.path} and {second.path} says which images share a patient, so a "
-            "patient could be on both sides of the test. Add the ids, or name them with --group."
-        )
-    new_rows = _rows(new, names, second, problems)
-    logger.info(problems.account.text(used=len(new_rows)))
-    problems.report()
-    # What is gone from the first is noticed by whoever needs it.
-    old_rows = _rows(old, names, first, Problems()) if old else []
-    known = {*lock.searched, *lock.locked}
-    if names.grouping.column:
-        added = [row for row, digest in new_rows if digest not in known]
-        _settle_shared_ids(added, names.grouping.column, lock, second)
-    again = {digest for _, digest in new_rows}
-    pairs = [(row, digest) for row, digest in old_rows if digest in known - again] + new_rows
-    locked, searched = set(lock.locked), set(lock.searched)
-    for row, digest in pairs:
-        if digest in locked or digest in searched:
-            row["split"] = "test" if digest in locked else "train"
-    options = Data(
-        label=names.label,
-        group=names.grouping.column or "none",
-        unit=names.unit,
-        positive=positive,
+    # The old images' groups are settled, so only a new image joins others.
+    groups = np.r_[old.groups, len(old) + new.groups]
+    is_settled = (np.arange(len(keys)) < len(old)) | np.isin(groups, groups[is_added])
+    memberships: list[Any] = [keys, np.where(is_settled, groups, -1 - np.arange(len(keys)))]
+    if column := old.id_column:
+        _settle_shared_ids(columns[column], is_added, len(old), data)
+        ids = kept_together(columns[column])
+        added = {ids[row] for row in np.flatnonzero(is_added)} - {""}
+        memberships.append([key if key in added else row for row, key in enumerate(ids)])
+        if data.same_patients != "yes":
+            columns[column] = kept_apart(columns[column], _sites(old) + _sites(new))
+        if old.unit not in (None, column):
+            columns[old.unit] = kept_apart(columns[old.unit], columns[column])
+    both = replace(
+        old,
+        columns=columns,
+        roles=roles,
+        own=list(dict.fromkeys([*old.own, *(name for name in new.own if name in columns)])),
+        groups=join_groups(*memberships),
+        locked=np.r_[np.zeros(len(old), bool), new.locked],
+        folds=np.r_[old.folds, np.full(len(new), NO_FOLD)],
+        digests=old.digests + new.digests,
+        images=[*old.images, *new.images],
     )
-    rows = columns.with_every_column([row for row, _ in pairs])
-    return Combined(rows, [digest for _, digest in pairs], options)
+    return both.subset(is_added | (np.arange(len(keys)) < len(old)))
 
 
-def _rows(own: Manifest, names: Manifest, data: Data, problems: Problems) -> list[tuple[Row, str]]:
-    """With each image's digest, and with the headings that `names` has for the same things."""
-    files = [file_named(own.root, row["image"]).resolve() for row in own.rows]
-    scanned = list(zip(own.rows, scan(files), strict=True))
-    faults = [f"{row['image']}: {why}" for row, why in scanned if not isinstance(why, ImageFile)]
-    problems.unreadable(faults, skip=data.skip_unreadable)
-    readable = [(row, image) for row, image in scanned if isinstance(image, ImageFile)]
-    is_mask = painted([image for _, image in readable])
-    carried = {
-        column: column
-        for column in own.others
-        if not columns.is_named(column, (*columns.FOLD, *columns.SPLIT))
-        and marks_in(own.rows, column) is None
-    }
-    roles = {
-        names.magnification or own.magnification: own.magnification,
-        names.grouping.column: own.grouping.column,
-        names.unit: own.unit,
-        names.label: own.label,
-    }
-    carried |= {heading: column for heading, column in roles.items() if heading and column}
-    carried |= {TIE + tie.removeprefix(TIE): tie for tie in own.grouping.ties}
-    return [
-        (
-            {"image": image.path.as_posix()}
-            | {heading: row[column] for heading, column in carried.items()}
-            | {"split": "test" if row["image"] in own.marked else "train"},
-            image.digest,
-        )
-        for (row, image), mask in zip(readable, is_mask, strict=True)
-        if not mask or row["image"] in own.named
+def relinked(cohort: Cohort, found: Cohort) -> Cohort:
+    """The cohort with the new path of each image that is gone, and whose pixels were `found`."""
+    path_of = dict(zip(found.digests, relative_names(found, cohort.root), strict=True))
+    names = [
+        name if cohort.file(row).exists() else path_of.get(cohort.digests[row], name)
+        for row, name in enumerate(cohort.names)
     ]
+    return replace(cohort, columns=cohort.columns | {"image": names})
 
 
-def _settle_shared_ids(added: list[Row], column: str, lock: Lock, data: Data) -> None:
-    """An id that was there before is the same person, unless the user says otherwise."""
-    earlier = {*lock.searched_groups, *lock.locked_groups}
-    shared = [row for row in added if id_key(row[column]) in earlier]
+def _identities(cohort: Cohort) -> list[Hashable]:
+    """An image is known by its pixels. Glass is the same on every slide, so also by its id."""
+    ids = cohort.columns[cohort.id_column] if cohort.id_column else cohort.digests
+    return [(one.digest, one.blank and name) for one, name in zip(cohort.images, ids, strict=True)]
+
+
+def _sites(cohort: Cohort) -> list[str]:
+    """Each image's site. Without a column of them, the data's own folder may be named as one."""
+    (place,) = read_places([f"{cohort.root.resolve().name}/image"])
+    return [site or place.folders.get("site", "") for site in cohort.cells("site")]
+
+
+def _under_old_headings(old: Cohort, new: Cohort, data: Data) -> Columns:
+    old_role, new_role = leading_role(old.roles), leading_role(new.roles)
+    counterpart = new.roles.get(old_role) if old_role else None
+    if "slide" not in (old_role, new_role):
+        counterpart = new.id_column
+    if bool(old_role) != bool(counterpart or (new_role and not old_role)):
+        raise InputError(
+            f"Only one of the study and {data.path} says which images share a "
+            f"{old_role or new_role}, so a patient could be on both sides of the test. Add the "
+            "ids, or name them with --group."
+        )
+    twins = {old.roles[role]: column for role, column in new.roles.items() if role in old.roles}
+    for heading, column in ((old.id_column, counterpart), (old.unit, new.unit)):
+        if heading and column:
+            twins[heading] = column
+    others = {name: cells for name, cells in new.columns.items() if name not in twins.values()}
+    renamed = {heading: new.columns[column] for heading, column in twins.items()}
+    return others | renamed | {"image": relative_names(new, old.root)}
+
+
+def _settle_shared_ids(ids: list[str], is_added: np.ndarray, old_count: int, data: Data) -> None:
+    """An id that was there before may be the same person, unless the user says otherwise."""
+    earlier = set(kept_together(ids[:old_count])) - {""}
+    shared = [row for row in np.flatnonzero(is_added) if loose_key(ids[row]) in earlier]
     if data.same_patients == "no":
         for row in shared:
-            while id_key(row[column]) in earlier:
-                row[column] += " new"
-    elif ids := sorted({row[column] for row in shared}):
+            while loose_key(ids[row]) in earlier:
+                ids[row] = f"new {ids[row]}"
+    elif names := sorted({ids[row] for row in shared}):
         logger.info(
-            f"{count_of(len(ids), 'earlier patient')} ({listing(ids, 5)}) got new images, which "
-            "stay with the old ones and are not tested. If only the ids agree, pass "
+            f"{count_of(len(names), 'earlier patient')} ({listing(names, 5)}) may have new images, "
+            "which stay with the old ones and are not tested. If only the ids agree, pass "
             "--same-patients no."
         )

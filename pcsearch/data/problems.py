@@ -11,16 +11,19 @@ from pcsearch.errors import InputError, count_of
 
 @dataclass
 class Problems:
+    """`questions` ask, by column, whether it holds the patients."""
+
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    questions: dict[str, str] = field(default_factory=dict)
     account: Account = field(default_factory=Account)
 
     def error(self, message: str, names: Sequence[str] = ()) -> None:
-        """Something that stops training."""
+        """Record something that stops training."""
         self.errors.append(with_names(message, names))
 
     def warn(self, message: str, names: Sequence[str] = ()) -> None:
-        """Something that was dealt with, and that the user should know."""
+        """Record something that was dealt with, and that the user should know."""
         self.warnings.append(with_names(message, names))
 
     def leave_out(
@@ -53,7 +56,7 @@ class Problems:
 
 
 def shortened(message: str, most: int = 10) -> str:
-    """For a reader: each list of names in the message is cut short."""
+    """The message with each of its lists of names cut short, for a reader."""
     lines = []
     for is_listed, run in groupby(message.split("\n"), lambda line: line.startswith("    ")):
         names = list(run)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -14,10 +14,10 @@ from pcsearch.data.pixels import resize
 class Image(Protocol):
     @property
     def digest(self) -> str:
-        """In hexadecimal. Equal digests mean equal pixels."""
+        """A hexadecimal digest. Equal digests mean equal pixels."""
 
     def pixels(self, size: int) -> np.ndarray:
-        """Squeezed to size × size × 3, as 8-bit RGB."""
+        """The image, squeezed to size × size × 3, as 8-bit RGB."""
 
 
 Bag = tuple[Image, ...]
@@ -39,7 +39,7 @@ class ImageArray:
 
 
 def bag_digest(bag: Bag) -> str:
-    """A lone image's own, and otherwise one of all its images in any order."""
+    """The digest of a lone image, and otherwise one of all the bag's images in any order."""
     if len(bag) == 1:
         return bag[0].digest
     content = " ".join(sorted(image.digest for image in bag))
@@ -48,7 +48,10 @@ def bag_digest(bag: Bag) -> str:
 
 @dataclass(frozen=True)
 class Samples:
-    """`labels`, `groups`, `names` and `folds` are by bag. `positive` is the disease class."""
+    """Bags with their `labels`, `groups`, `names` and `folds`. `positive` is the disease class.
+
+    Those of a study that is only being read have no `bags`.
+    """
 
     bags: list[Bag]
     labels: np.ndarray
@@ -56,10 +59,10 @@ class Samples:
     classes: list[str]
     positive: str | None
     names: Sequence[str] = ()
-    folds: np.ndarray | None = None
+    folds: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def subset(self, rows: np.ndarray) -> "Samples":
-        """For fitting, so without names and folds."""
+        """These samples, for fitting, and so without names and folds."""
         bags = [self.bags[row] for row in rows]
         return Samples(bags, self.labels[rows], self.groups[rows], self.classes, self.positive)
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Self
 
 from pcsearch.config.documents import Value
-from pcsearch.data.reading import columns
-from pcsearch.data.reading.columns import Row
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.headings import RESOLUTION
+from pcsearch.data.text import number_in
 
 # Scanners of one nominal magnification differ by up to about this factor.
 _ALIKE = 1.2
@@ -22,22 +23,19 @@ class Scale(Value):
     fields: tuple[float, ...] = ()
 
     @classmethod
-    def of(
-        cls, rows: Sequence[Row], sizes: Sequence[tuple[int, int]], magnifications: Sequence[str]
-    ) -> Self:
-        column = columns.find_column(rows[0], columns.RESOLUTION)
-        cells = [row[column] for row in rows] if column else []
-        pairs = {(cell, width) for cell, (width, _) in zip(cells, sizes, strict=False)}
-        known = [(mpp, width) for cell, width in pairs if (mpp := columns.resolution(cell))]
+    def of(cls, cohort: Cohort) -> Self:
+        widths = [image.size[0] for image in cohort.images]
+        pairs = set(zip(cohort.cells_named(RESOLUTION), widths, strict=True))
+        known = [(mpp, width) for cell, width in pairs if (mpp := number_in(cell))]
         return cls(
-            magnifications=tuple(magnifications),
+            magnifications=tuple(sorted(set(cohort.magnifications) - {""})),
             mpp=tuple(sorted({round(mpp, 3) for mpp, _ in known})),
             fields=tuple(sorted({float(f"{mpp * width:.2g}") for mpp, width in known})),
         )
 
     def differs(self, magnification: str, resolution: str, width: int) -> str:
         """How an image with these cells differs, in a few words. Empty if it may be alike."""
-        if self.mpp and (mpp := columns.resolution(resolution)):
+        if self.mpp and (mpp := number_in(resolution)):
             if not _near(mpp, self.mpp):
                 return "other resolution"
             # An image is squeezed to the network's size, so a wider one shows smaller cells.

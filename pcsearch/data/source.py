@@ -2,8 +2,6 @@
 
 import csv
 import io
-import re
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -13,22 +11,8 @@ from pydantic import Field, field_validator
 from pcsearch.config.documents import Value
 from pcsearch.config.task import Merges
 from pcsearch.data.conditions import Condition, conditions_in
+from pcsearch.data.text import tidy
 from pcsearch.errors import InputError
-
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
-
-
-class Lock(Value):
-    """The two sides of a test set, which later readings of the data must respect.
-
-    `locked` and `searched` are image digests. The groups are ids as `ids.id_key` writes them,
-    which hold a patient to their side even when none of the same images is read again.
-    """
-
-    locked: tuple[str, ...] = ()
-    searched: tuple[str, ...] = ()
-    locked_groups: tuple[str, ...] = ()
-    searched_groups: tuple[str, ...] = ()
 
 
 class Data(Value):
@@ -43,6 +27,7 @@ class Data(Value):
     merge: Merges = Field(default_factory=dict)
     unit: str | None = None
     group: str | None = None
+    site: str | None = None
     positive: str | None = None
     pattern: str | None = None
     folds: int | None = Field(default=None, ge=2, le=100)
@@ -50,7 +35,6 @@ class Data(Value):
     test_fraction: float | None = Field(default=None, ge=0.05, le=0.5)
     skip_unreadable: bool = False
     same_patients: Literal["yes", "no"] | None = None
-    lock: Lock | None = Field(default=None, repr=False)
 
     @field_validator("clinical", mode="before")
     @classmethod
@@ -58,7 +42,7 @@ class Data(Value):
         return [given] if isinstance(given, str | Path) else given
 
     def absolute(self) -> "Data":
-        """The same, from any working folder."""
+        """The same options, with paths that hold from any working folder."""
         return self.changed(
             path=self.path.resolve(), clinical=[sheet.resolve() for sheet in self.clinical]
         )
@@ -71,7 +55,7 @@ class Data(Value):
         return {name: value for name, value in self if value and name in self.model_fields_set}
 
     def arguments(self) -> list[str]:
-        """The same options, as they are typed."""
+        """The options as they are typed."""
         words = ["--data", str(self.path)]
         for condition in self.conditions():
             words += ["--where", str(condition)]
@@ -80,7 +64,7 @@ class Data(Value):
         for name, members in self.merge.items():
             csv.writer(text := io.StringIO(), lineterminator="").writerow(members)
             words += ["--merge", f"{name}={text.getvalue()}"]
-        others = self.model_dump(exclude={"path", "where", "clinical", "merge", "lock"})
+        others = self.model_dump(exclude={"path", "where", "clinical", "merge"})
         for name, value in others.items():
             flag = "--" + name.replace("_", "-")
             if value:
@@ -89,6 +73,7 @@ class Data(Value):
 
 
 DataLike = Data | str | Path
+Purpose = Literal["cross-validate", "train", "evaluate", "predict"]
 
 
 def parse_merges(texts: Iterable[str]) -> Merges:
@@ -108,14 +93,3 @@ def parse_merges(texts: Iterable[str]) -> Merges:
 
 def as_data(data: DataLike) -> Data:
     return data if isinstance(data, Data) else Data(path=Path(data))
-
-
-def tidy(text: str) -> str:
-    """Drop what a reader cannot see: stray spaces, zero-width marks, an accent's encoding."""
-    visible = _INVISIBLE.sub("", text)
-    return " ".join(unicodedata.normalize("NFC", visible).split())
-
-
-def folded(text: str) -> str:
-    """The form in which two spellings of one name are equal."""
-    return unicodedata.normalize("NFKC", tidy(text)).casefold()

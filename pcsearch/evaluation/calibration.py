@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pcsearch.config.candidate import Decision
-from pcsearch.data.source import folded
+from pcsearch.data.text import folded
 from pcsearch.errors import InputError
 
 _TEMPERATURES = np.geomspace(0.1, 50, 125).round(3)

@@ -7,9 +7,13 @@ import numpy as np
 
 from pcsearch.config.candidate import Decision
 from pcsearch.config.documents import Value
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.splitting.splits import numbered
+from pcsearch.data.text import folded
 from pcsearch.evaluation.calibration import decide
 from pcsearch.evaluation.intervals import intervals, kappa_with_interval
 from pcsearch.evaluation.metrics import by_class, metric_name, no_skill_f1, overall, score
+from pcsearch.evaluation.patients import Patients
 from pcsearch.evaluation.resampling import Resampler
 
 
@@ -18,7 +22,8 @@ class HeldOut(Value):
 
     `left_out` names the images that the model had seen. `patient_ids` says whether patients were
     known on both sides, and so could be kept apart. Each answer is for an image, or else for a
-    value of the column `unit`.
+    value of the column `unit`. `owners` numbers the values of `group_column`, and `groups` what is
+    resampled together.
     """
 
     classes: list[str]
@@ -31,7 +36,29 @@ class HeldOut(Value):
     synthetic: bool
     unit: str | None = None
     group_column: str | None = None
+    owners: list[int] | None = None
     decision: Decision | None = None
+
+    @classmethod
+    def of(
+        cls, cohort: Cohort, classes: list[str], probabilities: np.ndarray, answers: np.ndarray
+    ) -> Self:
+        """The arrays have a row for each sample, and `classes` are the model's."""
+        number = {folded(name): index for index, name in enumerate(classes)}
+        ids = cohort.of_samples(cohort.id_column)
+        return cls(
+            classes=classes,
+            labels=[number[folded(name)] for name in cohort.of_samples(cohort.label_column)],
+            groups=cohort.samples.groups.tolist(),
+            probabilities=probabilities.tolist(),
+            answers=answers.tolist(),
+            left_out=[],
+            patient_ids=all(cohort.cells("patient")),
+            synthetic=cohort.synthetic,
+            unit=cohort.unit,
+            group_column=cohort.id_column,
+            owners=numbered([name or row for row, name in enumerate(ids)]).tolist() or None,
+        )
 
     def scores(self, positive: str | None) -> dict[str, Any]:
         return self.own_scores(positive) | {
@@ -82,7 +109,8 @@ class HeldOut(Value):
 
     def only(self, rows: Sequence[int]) -> Self:
         each = ("labels", "groups", "probabilities", "answers")
-        return self.changed(**{name: [getattr(self, name)[row] for row in rows] for name in each})
+        chosen = {name: [getattr(self, name)[row] for row in rows] for name in each}
+        return self.changed(**chosen, owners=None)
 
     def _resampler(self, positive: int | None) -> Resampler:
         return Resampler(np.array(self.labels), np.array(self.groups), len(self.classes), positive)
@@ -94,29 +122,20 @@ class HeldOut(Value):
         return counts
 
     def _by_patient(self, positive: str | None) -> dict[str, Any] | None:
-        """By each one's mean probabilities. A patient with several labels has no right answer."""
         if self.group_column in (None, self.unit):
             return None
-        labels = np.array(self.labels)
-        _, first, groups = np.unique(self.groups, return_index=True, return_inverse=True)
-        sizes = np.bincount(groups)
-        is_mixed = np.bincount(groups, labels != labels[first][groups]) > 0
-        sums = np.zeros((len(sizes), len(self.classes)))
-        np.add.at(sums, groups, self.probabilities)
-        means = (sums / sizes[:, None])[~is_mixed]
-        result = {
-            "column": self.group_column,
-            "patients": len(means),
-            "mixed": int(is_mixed.sum()),
-            "image_accuracy": float((np.bincount(groups, labels == self.answers) / sizes).mean()),
-        }
-        if not len(means):
-            return result
-        patients = self.changed(
-            labels=labels[first][~is_mixed].tolist(),
-            groups=list(range(len(means))),
+        labels, groups = np.array(self.labels), np.array(self.groups)
+        index = None if positive is None else self.classes.index(positive)
+        patients = Patients.of(np.array(self.owners or groups), labels, groups, index)
+        counts = {"column": self.group_column, **patients.counts(labels == self.answers)}
+        if not len(patients.labels):
+            return counts
+        means = patients.probabilities(np.array(self.probabilities))
+        as_cases = self.changed(
+            labels=patients.labels.tolist(),
+            groups=patients.groups.tolist(),
             probabilities=means.tolist(),
             answers=decide(means, self.classes, self.decision).tolist(),
             unit=self.group_column,
         )
-        return patients.own_scores(positive) | result
+        return as_cases.own_scores(positive) | counts

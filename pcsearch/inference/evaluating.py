@@ -2,25 +2,23 @@
 
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pcsearch.data.checking import positive_class
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.overlap import Seen
-from pcsearch.data.problems import Problems, with_names
-from pcsearch.data.reading import columns
-from pcsearch.data.reading.unlabelled import ImageList
-from pcsearch.data.source import DataLike, as_data, folded
-from pcsearch.data.tasks import load_for_task
+from pcsearch.data.checks import check
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.diseases import disease_class
+from pcsearch.data.headings import cell_key
+from pcsearch.data.problems import with_names
+from pcsearch.data.source import DataLike, as_data
+from pcsearch.data.text import commonest_spellings, folded, without_missing
+from pcsearch.data.training_record import TrainingRecord
 from pcsearch.errors import InputError, choices_hint, count_of, listing
 from pcsearch.evaluation.held_out import HeldOut
-from pcsearch.inference.predictions import Predictions
 
 if TYPE_CHECKING:
     from pcsearch.inference.model import Model
@@ -66,33 +64,46 @@ def evaluate(
     ordinal: bool | Sequence[str] = False,
 ) -> Evaluation:
     """`ordinal` is true for numbered grades, or else lists the classes from the lowest."""
-    source = as_data(data)
-    positive = model.card.positive
-    if source.positive:
-        problems = Problems()
-        positive = positive_class(model.classes, source, problems)
-        problems.report()
+    data, positive = as_data(data), model.card.positive
+    if data.positive:
+        positive = disease_class(model.classes, data.positive)
     order = _order(model.classes, ordinal)
-    dataset, left_out, patient_ids = _unseen(model, source)
-    subgroups = dict(_subgroups(dataset, name) for name in ([by] if isinstance(by, str) else by))
-    predicted = _predict(model, dataset)
-    number = {folded(name): index for index, name in enumerate(model.classes)}
-    labels = np.array([number[folded(name)] for name in dataset.classes])[dataset.samples.labels]
-    held_out = HeldOut(
-        classes=model.classes,
-        labels=labels.tolist(),
-        groups=dataset.samples.groups.tolist(),
-        probabilities=predicted.probabilities.tolist(),
-        answers=predicted.answers.tolist(),
+    cohort = check(data, purpose="evaluate", task=model.card.task()).require_usable()
+    names = [by] if isinstance(by, str) else by
+    return replace(
+        on_unseen(model, cohort, data.same_patients, names), positive=positive, order=order
+    )
+
+
+def on_unseen(
+    model: "Model", cohort: Cohort, same_patients: str | None, by: Sequence[str] = ()
+) -> Evaluation:
+    """The model's answers for those of the cohort's patients that it was not trained on."""
+    known = set(map(folded, model.classes))
+    if unknown := [name for name in cohort.classes if folded(name) not in known]:
+        raise InputError(
+            f"The model knows the classes {listing(model.classes)}, and not {listing(unknown)}. "
+            "Rename them with --merge, or check --label."
+        )
+    training = TrainingRecord.load(model.folder)
+    seen = training.rows_in(cohort, same_patients)
+    if seen.all():
+        raise InputError("The model was trained on all of these images or patients. Use new ones.")
+    if left_out := list(compress(cohort.names, seen)):
+        images = count_of(len(left_out), "image")
+        message = f"Left out {images} that the model saw in training, as a copy or a patient:"
+        logger.warning(with_names(message, left_out))
+    cohort = cohort.subset(~seen)
+    subgroups = dict(_subgroups(cohort, name) for name in by)
+    predicted = model.answer(cohort)[1]
+    held_out = HeldOut.of(cohort, model.classes, predicted.probabilities, predicted.answers)
+    held_out = held_out.changed(
         left_out=left_out,
-        patient_ids=patient_ids,
-        synthetic=dataset.synthetic or model.card.synthetic,
-        unit=dataset.unit,
-        group_column=dataset.group_column,
+        patient_ids=held_out.patient_ids and training.roster.has_patients,
+        synthetic=cohort.synthetic or model.card.synthetic,
         decision=model.decision,
     )
-    flags = Counter(flag.partition(" in ")[0] for flag in predicted.flags if flag)
-    return Evaluation(held_out, positive, dict(flags), subgroups, order)
+    return Evaluation(held_out, model.card.positive, predicted.flag_counts(), subgroups)
 
 
 def numbered_order(classes: Sequence[str]) -> list[str] | None:
@@ -130,49 +141,12 @@ def _order(classes: list[str], ordinal: bool | Sequence[str]) -> list[str] | Non
     return [by_spelling[folded(name)] for name in ordinal]
 
 
-def _unseen(model: "Model", data: DataLike) -> tuple[Dataset, list[str], bool]:
-    """The new images, the names of the others, and whether patients were known on both sides."""
-    dataset = load_for_task(data, model.card.task(), purpose="evaluate")
-    known = set(map(folded, model.classes))
-    if unknown := [name for name in dataset.classes if folded(name) not in known]:
-        raise InputError(
-            f"The model knows the classes {listing(model.classes)}, and not {listing(unknown)}. "
-            "Rename them with --merge, or check --label."
-        )
-    training = Seen.load(model.folder)
-    seen = training.rows_in(dataset)
-    # A patient with one image that was trained on is no new patient.
-    seen = np.isin(dataset.sample_of_image, dataset.sample_of_image[seen])
-    if seen.all():
-        raise InputError("The model was trained on all of these images or patients. Use new ones.")
-    left_out = [dataset.names[row] for row in np.flatnonzero(seen)]
-    if left_out:
-        images = count_of(len(left_out), "image")
-        message = f"Left out {images} that the model saw in training, as a copy or a patient:"
-        logger.warning(with_names(message, left_out))
-    patient_ids = dataset.group_column is not None and bool(training.groups.any())
-    return dataset.subset(np.flatnonzero(~seen)), left_out, patient_ids
-
-
-def _predict(model: "Model", dataset: Dataset) -> Predictions:
-    pairs = zip(dataset.rows, dataset.images, strict=True)
-    rows = [row | {"image": str(image.path)} for row, image in pairs]
-    images = ImageList(Path(), rows)
-    if dataset.unit is None:
-        return model.predict_each(images)[1]
-    bags = defaultdict(list)
-    for position, name in enumerate(dataset.bag_names or ()):
-        bags[name].append(position)
-    return model.predict_bags(images, dataset.unit, bags)
-
-
-def _subgroups(dataset: Dataset, name: str) -> tuple[str, Subgroups]:
-    header = dataset.rows[0]
-    column = columns.find_meant(header, name) or columns.require_column(header, name, option="--by")
-    cells = columns.commonest_spellings(column, [row[column] for row in dataset.rows])
+def _subgroups(cohort: Cohort, name: str) -> tuple[str, Subgroups]:
+    column = cohort.column_for(name, option="--by")
+    cells = commonest_spellings(without_missing(cohort.columns[column]), partial(cell_key, column))
     values_of_sample = defaultdict(set)
-    for sample, cell in zip(dataset.sample_of_image.tolist(), cells, strict=True):
-        values_of_sample[sample].add("not given" if columns.means_missing(cell) else cell)
+    for sample, cell in zip(cohort.sample_of_image.tolist(), cells, strict=True):
+        values_of_sample[sample].add(cell or "not given")
     parts = defaultdict(list)
     for sample, values in values_of_sample.items():
         parts[" and ".join(sorted(values))].append(sample)

@@ -9,11 +9,13 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image
 
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.importing import cohort_to_predict
+from pcsearch.data.importing.walking import HEAT_ENDING
 from pcsearch.data.pixels import decode
 from pcsearch.data.pixels.scanning import read_pixels
-from pcsearch.data.reading.unlabelled import ImageList, list_images
-from pcsearch.data.reading.walking import HEAT_ENDING
-from pcsearch.data.source import Data, folded
+from pcsearch.data.source import Data
+from pcsearch.data.text import folded
 from pcsearch.errors import InputError, choices_hint, count_of
 from pcsearch.files import check_output, replacing
 from pcsearch.inference.heat import heat_of, overlay
@@ -53,18 +55,21 @@ def explain(
             f"Inside {path}, the heat maps would be taken for data. Choose another -o."
         )
     check_output(output, overwrite=overwrite, folder=True, inputs=[model.folder, path])
-    listed = list_images(Data(path=path, image_column=image_column))
+    data = Data(path=path, image_column=image_column, unit="image")
+    listed = cohort_to_predict(data, model.card.task())
     if not model.card.candidate.network.has_gradients and not slides_among(listed):
         raise InputError(
             "Grad-CAM needs gradients, and trees and neighbours have none. Use a network."
         )
-    images, predictions = model.predict_each(listed, skip_unreadable=skip_unreadable)
+    images, predictions = model.answer(listed, skip_unreadable=skip_unreadable)
     drawn = _draw_slides(model, images, predictions, wanted, output)
-    others = [at for at in range(len(images.rows)) if at not in drawn]
+    others = [at for at in range(len(images)) if at not in drawn]
     if others and model.card.candidate.network.has_gradients:
-        files = _heat_files([images.names[at] for at in others], model)
-        for at, file in zip(others, files, strict=True):
-            _save(_picture(model, images, predictions, at, wanted), output / file)
+        stems = _distinct_stems(
+            [PurePosixPath(images.names[at]).with_suffix("") for at in others], model
+        )
+        for at, stem in zip(others, stems, strict=True):
+            _save(_picture(model, images, predictions, at, wanted), output / (stem + HEAT_ENDING))
         logger.info(f"Drew {count_of(len(others), 'heat map')}.")
     predictions.save(output / "predictions.csv")
     return predictions
@@ -77,23 +82,24 @@ def heat_of_file(model: Model, path: Path, target: int) -> np.ndarray:
 
 
 def _draw_slides(
-    model: Model, images: ImageList, predictions: Predictions, target: int | None, output: Path
+    model: Model, images: Cohort, predictions: Predictions, target: int | None, output: Path
 ) -> set[int]:
     """Returns the positions of the images that are on a slide."""
     if target is None and model.card.positive:
         target = model.classes.index(model.card.positive)
-    slides = slides_among(images) if len(images.rows) > 1 else []
-    files = _heat_files([f"{slide.record.name}.svs" for slide in slides], model)
-    for slide, file in zip(slides, files, strict=True):
-        _save(probability_map(slide, predictions, target, _notes(model)), output / file)
-        write_geojson(output / file.replace(HEAT_ENDING, ".geojson"), slide, predictions)
+    slides = slides_among(images) if len(images) > 1 else []
+    stems = _distinct_stems([PurePosixPath(slide.record.name) for slide in slides], model)
+    for slide, stem in zip(slides, stems, strict=True):
+        picture = probability_map(slide, predictions, target, _notes(model))
+        _save(picture, output / (stem + HEAT_ENDING))
+        write_geojson(output / f"{stem}.geojson", slide, predictions)
     if slides:
         logger.info(f"Drew {count_of(len(slides), 'slide')}, each with a GeoJSON file for QuPath.")
     return {position for slide in slides for position in slide.corners}
 
 
 def _picture(
-    model: Model, images: ImageList, predictions: Predictions, at: int, target: int | None
+    model: Model, images: Cohort, predictions: Predictions, at: int, target: int | None
 ) -> Image.Image:
     answer = int(predictions.answers[at])
     shown = answer if target is None else target
@@ -110,7 +116,7 @@ def _picture(
         words = "over 99%" if probability > 0.99 else f"{probability:.0%}"
         return f"{model.classes[index]} (probability {words})"
 
-    lines = [images.rows[at]["image"], f"Prediction: {said(answer)}"]
+    lines = [images.names[at], f"Prediction: {said(answer)}"]
     if flag := predictions.flags[at]:
         lines.append(f"Do not trust it: {flag}.")
     return captioned(
@@ -125,21 +131,19 @@ def _notes(model: Model) -> list[str]:
     return ["The model was trained on synthetic images."] if model.card.synthetic else []
 
 
-def _heat_files(names: Sequence[str], model: Model) -> list[str]:
-    """a.jpg gets a.heat.png. Names that would then be equal get a number."""
-    ending = f".synthetic{HEAT_ENDING}" if model.card.synthetic else HEAT_ENDING
+def _distinct_stems(names: Sequence[PurePosixPath], model: Model) -> list[str]:
+    """What each picture is called, before its ending. Names that are equal get a number."""
     taken: Counter[str] = Counter()
-    files = []
+    stems = []
     for name in names:
         # A table may name files outside its folder; their maps still go inside the output.
-        parts = [part.strip(":") for part in PurePosixPath(name).parts if part not in ("/", "..")]
-        stem = str(PurePosixPath(*parts).with_suffix(""))
+        stem = "/".join(part.strip(":") for part in name.parts if part not in ("/", ".."))
         while taken[folded(stem)]:
             taken[folded(stem)] += 1
             stem += f"-{taken[folded(stem)]}"
         taken[folded(stem)] = 1
-        files.append(stem + ending)
-    return files
+        stems.append(f"{stem}.synthetic" if model.card.synthetic else stem)
+    return stems
 
 
 def _save(picture: Image.Image, file: Path) -> None:

@@ -115,10 +115,14 @@ class Familiar:
         return cls(tissue, sharpness, furthest, arrays.get("examples"))
 
 
-def flag_of_many(flags: Sequence[str]) -> str:
-    """For a patient's images. Among many, a few are unlike the training images by chance."""
+def flags_among(flags: Sequence[str]) -> dict[str, int]:
+    """The counts of a patient's flags, the commonest first. A few images are unlike by chance."""
     counts = Counter(filter(None, flags))
     if 4 * counts[UNLIKE] < len(flags):
         del counts[UNLIKE]
-    images = count_of(len(flags), "image")
-    return "; ".join(f"{flag} in {count} of {images}" for flag, count in counts.most_common())
+    return dict(counts.most_common())
+
+
+def in_words(flags: dict[str, int], images: int) -> str:
+    of_all = count_of(images, "image")
+    return "; ".join(f"{flag} in {count} of {of_all}" for flag, count in flags.items())

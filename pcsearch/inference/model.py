@@ -1,25 +1,26 @@
 """A saved model, ready to predict."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from torch import nn
 
 from pcsearch.config.candidate import Decision
-from pcsearch.data.reading import columns
-from pcsearch.data.reading.unlabelled import ImageList, list_images
-from pcsearch.data.reading.walking import as_text
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.headings import RESOLUTION
+from pcsearch.data.importing import cohort_to_predict
 from pcsearch.data.source import Data, DataLike
 from pcsearch.errors import InputError
 from pcsearch.evaluation.calibration import decide
+from pcsearch.evaluation.patients import mean_by_patient
 from pcsearch.features.devices import Runtime
 from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
 from pcsearch.inference.evaluating import evaluate
-from pcsearch.inference.flags import Familiar, flag_of_many
+from pcsearch.inference.flags import Familiar, flags_among, in_words
 from pcsearch.inference.predictions import Gathered, Predictions
 from pcsearch.inference.predictor import Predictor
 from pcsearch.inference.readings import Readings, read_images
@@ -60,6 +61,8 @@ class Model:
         pattern: str | None = None,
         clinical: str | Path | Sequence[str | Path] = (),
         clinical_id: str | None = None,
+        site: str | None = None,
+        same_patients: Literal["yes", "no"] | None = None,
         skip_unreadable: bool = False,
     ) -> Predictions:
         """For one image, a list of them, every image below a folder, or those in a table.
@@ -67,24 +70,18 @@ class Model:
         There is a row for each value of the column `by`. Without it, that is the unit which the
         model was trained for, and most often the image.
         """
-        source = None
-        if isinstance(path, str | Path):
-            source = Path(path)
-            options = {"image_column": image_column, "pattern": pattern, "clinical_id": clinical_id}
-            images = list_images(
-                Data.model_validate(options | {"path": path, "clinical": clinical})
-            )
-        elif not len(path):
-            raise InputError("The list of images is empty.")
-        else:
-            images = ImageList(Path(), [{"image": as_text(str(one))} for one in path])
-        if by is None and len(images.rows) > 1:
-            by = self.card.unit
-        if by is None or by.lower() == "image":
-            predictions = self.predict_each(images, skip_unreadable=skip_unreadable)[1]
-        else:
-            predictions = self._predict_by(by, images, skip_unreadable)
-        return replace(predictions, source=source)
+        source, files = (Path(path), None) if isinstance(path, str | Path) else (None, path)
+        data = Data(path=source or Path()).changed(
+            unit=by,
+            image_column=image_column,
+            pattern=pattern,
+            clinical=clinical,
+            clinical_id=clinical_id,
+            site=site,
+            same_patients=same_patients,
+        )
+        cohort = cohort_to_predict(data, self.card.task(), files)
+        return replace(self.answer(cohort, skip_unreadable=skip_unreadable)[1], source=source)
 
     def evaluate(
         self, data: DataLike, *, by: Sequence[str] | str = (), ordinal: bool | Sequence[str] = False
@@ -92,89 +89,72 @@ class Model:
         """Score labelled images, leaving out any that the model was trained on."""
         return evaluate(self, data, by=by, ordinal=ordinal).summary()
 
-    def predict_each(
-        self, images: ImageList, *, skip_unreadable: bool = False
-    ) -> tuple[ImageList, Predictions]:
-        """The images that could be read, and a row for each."""
-        readings = self._read(images, skip_unreadable, for_bags=False)
-        return readings.images, self._of_images(readings)
-
-    def predict_bags(
-        self, images: ImageList, column: str, bags: Mapping[str, Sequence[int]]
-    ) -> Predictions:
-        """A row for each bag, which holds positions among the images."""
-        readings = self._read(images, False, for_bags=self.card.unit is not None)
-        return self._of_bags(readings, column, bags)
-
-    def _predict_by(self, by: str, images: ImageList, skip_unreadable: bool) -> Predictions:
-        # Asked first, so that a column which is missing costs no time.
-        column, bags = images.gathered(by, self.classes)
-        readings = self._read(images, skip_unreadable, for_bags=self.card.unit is not None)
-        place = {position: at for at, position in enumerate(readings.positions)}
-        bags = {name: [place[p] for p in bag if p in place] for name, bag in bags.items()}
-        if lost := [name for name, bag in bags.items() if not bag]:
-            logger.warning(
-                f"No image could be read, so there is no answer, for: {', '.join(lost)}."
-            )
-        return self._of_bags(readings, column, {name: bag for name, bag in bags.items() if bag})
-
-    def _read(self, images: ImageList, skip_unreadable: bool, *, for_bags: bool) -> Readings:
+    def answer(
+        self, cohort: Cohort, *, skip_unreadable: bool = False
+    ) -> tuple[Cohort, Predictions]:
+        """The images that could be read, and a row for each of their samples."""
         readings = read_images(
             self.predictor,
             self.runtime,
-            images,
+            cohort,
             self.familiar,
             skip_unreadable=skip_unreadable,
-            keep_tiles=for_bags,
+            keep_tiles=bool(cohort.unit and self.card.unit),
         )
         if not np.isfinite(readings.probabilities).all():
             raise InputError(
                 f"The model in {self.folder} gives probabilities that are not numbers, so its "
                 "weights are damaged. Copy it again, or train again."
             )
-        return readings
+        read, each = readings.cohort, self._of_images(readings)
+        if cohort.unit is None:
+            return read, each
+        if lost := sorted({*cohort.columns[cohort.unit]} - {*read.columns[cohort.unit]}):
+            logger.warning(
+                f"No image could be read, so there is no answer, for: {', '.join(lost)}."
+            )
+        return read, self._of_bags(readings, each, cohort.unit)
 
     def _of_images(self, readings: Readings) -> Predictions:
-        images = readings.images
+        cohort = readings.cohort
         return Predictions(
-            images.names,
+            cohort.names,
             self.classes,
             readings.probabilities,
             decide(readings.probabilities, self.classes, self.decision),
             self._flags(readings),
             self.card.synthetic,
-            columns={name: [row[name] for row in images.rows] for name in images.own_columns},
+            columns={name: cohort.columns[name] for name in cohort.own},
         )
 
-    def _of_bags(
-        self, readings: Readings, column: str, bags: Mapping[str, Sequence[int]]
-    ) -> Predictions:
+    def _of_bags(self, readings: Readings, each: Predictions, column: str) -> Predictions:
         """A model that was trained on bags pools them as it learnt to. Any other takes the mean."""
-        each = self._of_images(readings)
-        rows = [np.array(bag) for bag in bags.values()]
+        cohort, bags = readings.cohort, readings.cohort.rows_of_samples
         if readings.tiles:
-            probabilities = self.predictor.of_bags(readings.tiles, rows, self.runtime)
+            probabilities = self.predictor.of_bags(readings.tiles, bags, self.runtime)
         else:
-            probabilities = np.stack([each.probabilities[bag].mean(axis=0) for bag in rows])
+            probabilities = mean_by_patient(each.probabilities, cohort.sample_of_image)
         answers = decide(probabilities, self.classes, self.decision)
         agreement = [
             float((each.answers[bag] == answer).mean())
-            for bag, answer in zip(rows, answers, strict=True)
+            for bag, answer in zip(bags, answers, strict=True)
         ]
+        flags = [flags_among([each.flags[at] for at in bag]) for bag in bags]
+        sizes = list(map(len, bags))
         return Predictions(
-            list(bags),
+            cohort.of_samples(column),
             self.classes,
             probabilities,
             answers,
-            [flag_of_many([each.flags[at] for at in bag]) for bag in rows],
+            list(map(in_words, flags, sizes)),
             self.card.synthetic,
-            by=Gathered(column, list(map(len, rows)), agreement),
+            by=Gathered(column, sizes, agreement, flags),
         )
 
     def _flags(self, readings: Readings) -> list[str]:
-        images, scale = readings.images, self.card.scale
-        powers, resolutions = images.cells(columns.MAGNIFICATION), images.cells(columns.RESOLUTION)
-        of_scale = list(map(scale.differs, powers, resolutions, readings.widths))
+        cohort, scale = readings.cohort, self.card.scale
+        resolutions = cohort.cells_named(RESOLUTION)
+        of_scale = list(map(scale.differs, cohort.magnifications, resolutions, readings.widths))
         if count := sum(map(bool, of_scale)):
             logger.warning(
                 f"The model was trained at {scale}, and {count} of these images are at another "

@@ -12,7 +12,7 @@ import torch
 from pcsearch.config.candidate import Decision
 from pcsearch.config.documents import FORMAT_VERSION
 from pcsearch.config.preprocessing import Preprocessing
-from pcsearch.data.reading.columns import noun_for
+from pcsearch.data.headings import noun_for
 from pcsearch.data.transforms.stains import NORMALISATION
 from pcsearch.errors import InputError
 from pcsearch.files import check_output, filling

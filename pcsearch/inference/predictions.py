@@ -7,18 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from pcsearch.data.source import folded
+from pcsearch.data.text import folded
 from pcsearch.errors import class_counts, listing
 from pcsearch.files import TABLE_ENDINGS, check_output, write_table
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """For each value of `column`: its count of images, and the share that get its answer alone."""
+    """For each value of `column`: its images, the share that get its answer, and their flags."""
 
     column: str
     images: list[int]
     agreement: list[float]
+    flags: list[dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Predictions:
     @property
     def labels(self) -> list[str]:
         return [self.classes[index] for index in self.answers]
+
+    def flag_counts(self) -> dict[str, int]:
+        """How many rows have each flag. A patient counts under the commonest of their flags."""
+        chief = [next(iter(own), "") for own in self.by.flags] if self.by else self.flags
+        return dict(Counter(filter(None, chief)))
 
     def table(self) -> list[Sequence[object]]:
         """The header, and then the rows."""
@@ -72,8 +78,7 @@ class Predictions:
         text = class_counts(dict(sorted(Counter(self.labels).items())))
         if self.by:
             text += f", by {self.by.column}"
-        flags = Counter(filter(None, self.flags))
-        if not flags:
+        if not (flags := self.flag_counts()):
             return f"{text}. None is flagged."
-        reasons = "" if self.by else f" ({listing(f'{n} {flag}' for flag, n in flags.items())})"
-        return f"{text}. Flagged: {flags.total()}{reasons}. See the column 'flag'."
+        reasons = listing(f"{count} {flag}" for flag, count in flags.items())
+        return f"{text}. Flagged: {sum(flags.values())} ({reasons}). See the column 'flag'."

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import torch
 
+from pcsearch.data.cohort import Cohort
 from pcsearch.data.pixels import UnreadableImageError, decode, resize
 from pcsearch.data.pixels.looks import look_of
 from pcsearch.data.pixels.scanning import STANDARD_SIZE
 from pcsearch.data.problems import Problems
-from pcsearch.data.reading.unlabelled import ImageList
 from pcsearch.features.devices import Runtime
 from pcsearch.inference.flags import Familiar, described
 from pcsearch.inference.predictor import Encoded, Predictor, Prepared
@@ -23,13 +23,12 @@ _READ_AT_ONCE = 128  # images of the standard size
 
 @dataclass(frozen=True)
 class Readings:
-    """Of the images that could be read, which had these `positions` among those that were given.
+    """The probabilities and flags of each image that could be read.
 
     `tiles` are kept only on request, for pooling several images.
     """
 
-    images: ImageList
-    positions: list[int]
+    cohort: Cohort
     probabilities: np.ndarray
     flags: list[str]
     widths: list[int]
@@ -47,7 +46,7 @@ class _Decoded:
 def read_images(
     predictor: Predictor,
     runtime: Runtime,
-    images: ImageList,
+    cohort: Cohort,
     familiar: Familiar,
     *,
     skip_unreadable: bool,
@@ -55,7 +54,7 @@ def read_images(
 ) -> Readings:
     faults: dict[int, str] = {}
     positions, widths, probabilities, flags, tiles = [], [], [], [], []
-    for batch in _batches(predictor, runtime, images, faults):
+    for batch in _batches(predictor, runtime, cohort, faults):
         if faults and not skip_unreadable:
             continue  # the rest is only read, to name every bad file at once
         pixels = predictor.batch([image.prepared for image in batch], runtime)
@@ -72,8 +71,7 @@ def read_images(
     problems.unreadable(listed, skip=skip_unreadable and bool(positions))
     problems.report()
     return Readings(
-        images.only(positions),
-        positions,
+        cohort.subset(positions),
         torch.cat(probabilities).cpu().numpy(),
         flags,
         widths,
@@ -82,24 +80,24 @@ def read_images(
 
 
 def _batches(
-    predictor: Predictor, runtime: Runtime, images: ImageList, faults: dict[int, str]
+    predictor: Predictor, runtime: Runtime, cohort: Cohort, faults: dict[int, str]
 ) -> Iterator[list[_Decoded]]:
     """A file that cannot be read goes into `faults`, by its position."""
     smallest = min(one.side for one in predictor.inputs)
 
     def read(position: int) -> _Decoded | None:
-        decoded = cache(lambda side: decode(images.file(position), at_least=side))
+        decoded = cache(lambda side: decode(cohort.file(position), at_least=side))
         try:
             prepared = predictor.prepare(lambda side: resize(decoded(side)[0], side))
             pixels, (width, _) = decoded(max(smallest, STANDARD_SIZE))
         except UnreadableImageError as error:
-            faults[position] = f"{images.rows[position]['image']}: {error}"
+            faults[position] = f"{cohort.names[position]}: {error}"
             return None
         return _Decoded(position, prepared, look_of(resize(pixels, STANDARD_SIZE)), width)
 
     area = max(one.side / STANDARD_SIZE for one in predictor.inputs) ** 2
     batch_size = max(2, round(runtime.frozen_batch / area))
-    at_once, count = max(2, round(_READ_AT_ONCE / area)), len(images.rows)
+    at_once, count = max(2, round(_READ_AT_ONCE / area)), len(cohort)
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         for start in range(0, count, at_once):
             some = list(filter(None, pool.map(read, range(start, min(start + at_once, count)))))

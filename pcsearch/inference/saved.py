@@ -13,8 +13,8 @@ from pcsearch.config.candidate import Candidate, Pretrained
 from pcsearch.config.documents import Document
 from pcsearch.config.layers import Layer
 from pcsearch.config.task import Merges, Task
-from pcsearch.data.overlap import Seen
 from pcsearch.data.scale import Scale
+from pcsearch.data.training_record import TrainingRecord
 from pcsearch.errors import InputError
 from pcsearch.files import filling
 from pcsearch.inference.flags import Familiar
@@ -58,7 +58,7 @@ def save_model(
     folder: Path,
     card: ModelCard,
     networks: Sequence[NetworkModule],
-    seen: Seen,
+    seen: TrainingRecord,
     familiar: Familiar | None = None,
 ) -> ModelCard:
     """Returns the card as it was saved."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pcsearch.data.reading.unlabelled import ImageList
+from pcsearch.data.cohort import Cohort
 from pcsearch.data.slides.records import OVERVIEW_FILE, SlideRecord
 from pcsearch.data.slides.thumbnails import box_on
 from pcsearch.errors import count_of
@@ -31,10 +31,10 @@ class SlideTiles:
     corners: dict[int, tuple[int, int]]
 
 
-def slides_among(images: ImageList) -> list[SlideTiles]:
+def slides_among(images: Cohort) -> list[SlideTiles]:
     """Of the images that `tile` cut, and that still lie where it put them."""
     by_folder = defaultdict(list)
-    for position in range(len(images.rows)):
+    for position in range(len(images)):
         by_folder[images.file(position).parent].append(position)
     slides = []
     for folder, positions in by_folder.items():

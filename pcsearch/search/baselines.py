@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution
@@ -12,7 +13,7 @@ from pcsearch.config.preprocessing import Augmentation, Clahe, Preprocessing
 from pcsearch.config.recipe import Effort, Phase, Recipe
 from pcsearch.config.space import ROTATION, Budget, load_space
 from pcsearch.config.stages import Stage
-from pcsearch.data.source import folded
+from pcsearch.data.text import folded
 from pcsearch.errors import InputError, choices_hint
 from pcsearch.models.hybrid import SECOND_DENSE_BLOCK_LAYERS, Hybrid
 from pcsearch.models.papers import DeepFeatures, FixedNetwork
@@ -209,3 +210,34 @@ def baseline(
     return chosen[0].candidate(
         effort, space.budget(effort), seed=seed, size=space.image_size, pretrained=pretrained
     )
+
+
+def candidate_named(
+    config: str, effort: Effort | None = None, *, pretrained: bool = False
+) -> Candidate:
+    """The config in a file, or the baseline with this name."""
+    if not _is_file(config):
+        return baseline(config, effort=effort or "full", pretrained=pretrained)
+    candidate = Candidate.load(config)
+    if effort:
+        raise InputError(
+            f"--effort is for a baseline's name, and {config} holds its own schedule. Drop "
+            "--effort, and edit the config's `training` section to change that."
+        )
+    return candidate
+
+
+def candidates_named(
+    config: str, effort: Effort | None, *, pretrained: bool
+) -> dict[str, Candidate]:
+    """The config in a file, or the baselines that a selection such as '2024' stands for."""
+    names = [config]
+    if not _is_file(config):
+        names = [one.name for one in select_baselines(config, effort or "full")]
+    if not names:
+        raise InputError(f"{config!r} names nothing to score. Give a config file or a baseline.")
+    return {name: candidate_named(name, effort, pretrained=pretrained) for name in names}
+
+
+def _is_file(config: str) -> bool:
+    return Path(config).is_file() or Path(config).suffix.lower() in (".yaml", ".yml")

@@ -4,12 +4,10 @@ import logging
 from dataclasses import dataclass
 
 from pcsearch.config.dimensions import Params, Range
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.ids import id_key
-from pcsearch.data.source import Lock
+from pcsearch.data.roster import Lock
 from pcsearch.errors import InputError, listing
+from pcsearch.study.lineage import lock_of
 from pcsearch.study.locations import StudyLocation
-from pcsearch.study.rescoring import TEST_SCORES
 from pcsearch.study.settings import Settings
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, ranked
@@ -20,7 +18,7 @@ logger = logging.getLogger("pcsearch")
 
 @dataclass(frozen=True)
 class Inheritance:
-    """`lock` holds the earlier study's test set, and all that it or its own forebears searched."""
+    """An earlier study, its best trials, and the patients that it has searched or locked."""
 
     study: Study
     best: list[Trial]
@@ -34,27 +32,10 @@ class Inheritance:
                 f"--start-from: no searched trial of {study.name!r} has finished, so there is "
                 "nothing to start from. Drop it."
             )
-        searched = Lock(searched=() if study.settings.unit else tuple(study.images.digests))
-        lock = _joined(searched, study.settings.data.lock, study.settings.history)
-        if TEST_SCORES in study.outcomes():
-            # Whoever chooses trials now has seen the test set's score.
-            lock = Lock(
-                searched=lock.searched + lock.locked,
-                searched_groups=lock.searched_groups + lock.locked_groups,
-            )
-        return cls(study, best, lock)
-
-    def check_test_set(self, dataset: Dataset) -> None:
-        unknown_test_set = self.study.settings.data.lock is None
-        if dataset.lock and unknown_test_set and TEST_SCORES in self.study.outcomes():
-            raise InputError(
-                f"The test set of {self.study.name!r} has been unlocked, and it did not record "
-                "which images those were, so no test set here is sure to be fresh. Drop "
-                "--start-from, and search on images of its own."
-            )
+        return cls(study, best, lock_of(study))
 
     def points(self, settings: Settings) -> list[Params]:
-        """Those that the new study can try. Each that it cannot try whole is named."""
+        """The best trials' settings that the new study can try. Any other is named."""
         dimensions = settings.searched_space.dimensions(settings.effort)
         points, changes = [], []
         for trial in self.best:
@@ -81,16 +62,6 @@ class Inheritance:
                 f"{self.study.name!r}:\n    " + "\n    ".join(changes)
             )
         return points
-
-
-def history_after(dataset: Dataset, inheritance: Inheritance | None) -> Lock:
-    """What a new study stores for those that will start from it, beside its own images."""
-    patients = Lock(
-        searched_groups=tuple(id_key(name) for name in set(dataset.group_names) if name)
-    )
-    if dataset.unit:  # its own digests are those of whole bags
-        patients = patients.changed(searched=[image.digest for image in dataset.images])
-    return _joined(patients, inheritance.lock if inheritance else None)
 
 
 def refuse_other_origin(study: Study, start_from: str, location: StudyLocation) -> None:
@@ -122,13 +93,3 @@ def _offers(dimension: list[object] | Range, value: object) -> bool:
         return False
     steps = (value - dimension.low) / dimension.step if dimension.step else 0
     return abs(steps - round(steps)) < 1e-8
-
-
-def _joined(*locks: Lock | None) -> Lock:
-    present = [lock for lock in locks if lock]
-    return Lock(
-        **{
-            side: tuple(sorted({item for lock in present for item in getattr(lock, side)}))
-            for side in Lock.model_fields
-        }
-    )

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.data.checking import check
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.overlap import Seen
+from pcsearch.data.checks import check
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.training_record import TrainingRecord
 from pcsearch.errors import InputError, TrainingError, count_of
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.saved import CARD_FILE, fits, read_card, starting_from
@@ -67,14 +67,14 @@ class PretrainingPlan:
             (folder for folder in self._settings.pretrained if fits(folder, candidate)), None
         )
 
-    def verify(self, dataset: Dataset, *, searching: bool) -> None:
+    def verify(self, cohort: Cohort, *, searching: bool) -> None:
         """Raise now for weights that are missing, that fit nothing, or that saw these images."""
         settings = self._settings
         for folder in settings.pretrained:
             read_card(folder)
-            refuse_overlap(Seen.load(folder), dataset)
+            refuse_overlap(TrainingRecord.load(folder), cohort, settings.data)
         if self._data:
-            refuse_overlap(Seen.of(self._data.require_usable()), dataset)
+            refuse_overlap(TrainingRecord.of(self._data.require_usable()), cohort, settings.data)
         self.require_weights(searching=searching)
         baselines = [all_baselines()[name] for name in settings.baselines]
         for folder in settings.pretrained:
@@ -102,7 +102,7 @@ class PretrainingPlan:
         seconds = 0.0
         for job in due if timed else []:
             # One that fails here fails again in its turn, and is recorded then.
-            with suppress(TrainingError), blaming_the_candidate(self._data):
+            with suppress(TrainingError), blaming_the_candidate(self._data.cohort):
                 seconds += job.expected_seconds()
         duration = f"will take {about(seconds)}" if timed else "comes after the search"
         if due:
@@ -122,7 +122,10 @@ class PretrainingPlan:
         job = self._job(candidate)
         self._kept.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(self._kept / f"{job.name}.lock"), blaming_the_candidate(self._data):
+            with (
+                FileLock(self._kept / f"{job.name}.lock"),
+                blaming_the_candidate(self._data.cohort),
+            ):
                 job.run(self._folder_of(job))
         except TrainingError as error:
             raise TrainingError(f"In pre-training: {error}") from None
@@ -135,4 +138,4 @@ class PretrainingPlan:
 
     def _job(self, candidate: Candidate) -> Pretraining:
         assert self._data is not None
-        return Pretraining(self._extractor, candidate, self._data, self._settings.effort)
+        return Pretraining(self._extractor, candidate, self._data.cohort, self._settings.effort)

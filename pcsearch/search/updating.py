@@ -1,130 +1,136 @@
-"""`--update`: a new study of an old one's images and some more, after a true test on those.
-
-Both sets are listed in one table in the new study's folder, with each old patient's fold. From
-there on, it is a study with folds of its own that starts from another.
-"""
+"""`--update`: a new study of an old one's images and some more, after a true test on those."""
 
 import logging
 import re
 from dataclasses import dataclass, replace
 from itertools import count
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
-from pcsearch.data.checking import check
-from pcsearch.data.combining import Combined, combine
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.samples import Samples, bag_digest
-from pcsearch.data.source import Lock, folded
-from pcsearch.data.splitting.splits import extend_folds
-from pcsearch.errors import InputError, count_of, listing
+from pcsearch.data.checks import Checked, assess, usable_images
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.combining import combine, relinked
+from pcsearch.data.importing import read_cohort
+from pcsearch.data.problems import Problems
+from pcsearch.data.samples import bag_digest
+from pcsearch.data.source import Data
+from pcsearch.data.splitting.locks import met_by
+from pcsearch.errors import InputError, listing
 from pcsearch.evaluation.held_out import HeldOut
 from pcsearch.search.inheriting import Inheritance
-from pcsearch.search.opening import Request
-from pcsearch.study.locations import StudyLocation
-from pcsearch.study.recommending import recommended
-from pcsearch.study.rescoring import UPDATE_ANSWERS, update_scores
+from pcsearch.search.planning import StudyPlan
+from pcsearch.search.request import Request
+from pcsearch.study.cohorts import opened, stored_cohort
+from pcsearch.study.locations import TABLE_FILE
+from pcsearch.study.recommending import recommended, task_of
+from pcsearch.study.rescoring import UPDATE_ANSWERS
 from pcsearch.study.storage import Study
 
 if TYPE_CHECKING:
     from pcsearch.features.extractor import Extractor
 
-TABLE_FILE = "images.csv"
 # They say how the first images were split, which is now settled.
-_SPLITTING = {"folds": None, "fold_column": None, "test_fraction": None, "lock": None}
-
+_SPLITTING = {"folds": None, "fold_column": None, "test_fraction": None}
 logger = logging.getLogger("pcsearch")
 
 
 @dataclass(frozen=True)
 class Update:
-    """`request` is for the new study. `searched` holds the digests of the earlier one's images."""
+    """`old` is the earlier study's cohort. `checked` has the images that `more` read too."""
 
-    earlier: Study
     request: Request
-    searched: frozenset[str]
+    inheritance: Inheritance
+    old: Cohort
+    more: Data
+    checked: Checked
 
     @classmethod
-    def prepare(cls, location: StudyLocation, request: Request) -> "Update":
+    def of(cls, request: Request) -> Self:
         _refuse_other_options(request)
-        earlier = location.open(request.name)
-        settings = earlier.settings
+        earlier = request.location.open(request.study)
         if earlier.best() is None:
             raise InputError(f"--update: no trial of {earlier.name!r} has finished. Run it first.")
-        lock = Inheritance.of(earlier).lock
-        first_read = settings.first_read or settings.data
-        more = first_read.changed(**_SPLITTING, image_column=None, same_patients=None)
-        more = more.changed(**request.source.given())
-        both = combine(settings.data, more, lock, positive=settings.positive)
-        searched = _searched_images(earlier, both, lock)
-        folds = _folds(earlier, both, lock, searched)
-        name = _next_name(location, earlier, both.text(folds))
-        table = (location.folder(name) / TABLE_FILE).resolve()
-        both.write(table, folds)
+        given, settings, problems = request.source.given(), earlier.settings, Problems()
+        more = earlier.source(settings.first_read).changed(
+            **_SPLITTING, image_column=None, same_patients=None
+        )
+        more = more.changed(**given)
+        new = read_cohort(more, "train", problems, task_of(earlier), inherited="where" not in given)
+        new = usable_images(new, more, problems)
+        problems.errors += problems.questions.values()
+        logger.info(problems.account.text(used=len(new)))
+        problems.report()
+
+        old = opened(earlier, relinked(stored_cohort(earlier), new))
+        both = combine(old, new, more)
+        if len(both) == len(old):
+            raise InputError(
+                f"--update: {earlier.name!r} has all of these images already. Check --data."
+            )
+        if not task_of(earlier).has_classes(both.classes):
+            raise InputError(
+                f"The study tells {listing(settings.classes)} apart, and with the new images "
+                f"there are {listing(both.classes)}. Mend their labels, or use --merge or --where."
+            )
+        inheritance = Inheritance.of(earlier)
+        options = more.changed(positive=settings.positive, group=more.group or "none")
+        checked = assess(
+            both, options, Problems(), seed=0, purpose="cross-validate", lock=inheritance.lock
+        )
+        checked.problems.report()
+        logger.info(f"{checked.cohort}.")
+        return cls(request, inheritance, old, more, checked)
+
+    def plan(self) -> StudyPlan:
+        """For mine-2, mine-3 and so on: the first that is free, or that this same update began."""
+        earlier, location = self.inheritance.study, self.request.location
+        settings, stem, first = earlier.settings, earlier.name, 2
+        if settings.first_read and (match := re.fullmatch(r"(.+)-(\d+)", stem)):
+            stem, first = match[1], int(match[2]) + 1
+        names = (f"{stem}-{number}" for number in count(first))
+        while (study := location.find(name := next(names))) and not self._is_this(study):
+            continue
         logger.info(
             f"The study {earlier.name!r} stays as it is. With the new images it is {name!r}."
         )
-        kept = {"effort": settings.effort, "seed": settings.seed, "objective": settings.objective}
-        following = replace(
-            request,
-            name=name,
-            source=both.data(table).changed(fold_column="fold"),
-            terms=kept | request.terms | {"first_read": more.absolute()},
-            baselines=request.baselines or ",".join(settings.baselines) or "none",
-            start_from=earlier.name,
-            weights=request.weights or settings.weights,
+        if study:
+            return StudyPlan.resuming(self.request, study, Data())
+        unit = self.checked.cohort.unit
+        table = self.checked.for_table(location.folder(name) / TABLE_FILE).changed(group=None)
+        kept = {
+            name: getattr(settings, name) for name in ("effort", "seed", "objective", "weights")
+        }
+        terms = (
+            kept
+            | self.request.terms(unit)
+            | {"data": table.absolute(), "first_read": self.more.absolute()}
         )
-        return cls(earlier, following, searched)
+        request = replace(
+            self.request, baselines=self.request.baselines or ",".join(settings.baselines) or "none"
+        )
+        return StudyPlan.starting(request, name, self.checked, terms, self.inheritance)
 
-    def test_present_model(self, extractor: "Extractor", study: Study, dataset: Dataset) -> None:
+    def _is_this(self, study: Study) -> bool:
+        samples = self.checked.cohort.samples
+        ours = sorted(zip(map(bag_digest, samples.bags), samples.labels.tolist(), strict=True))
+        theirs = sorted(zip(study.sample_digests, study.samples.labels.tolist(), strict=True))
+        return study.settings.start_from == self.inheritance.study.name and ours == theirs
+
+    def test_present_model(self, extractor: "Extractor", study: Study) -> None:
         """Train what the earlier study recommends on its own images, and score the new patients."""
         from pcsearch.training.fitting import fit_once
 
-        is_old = np.array([image.digest in self.searched for image in dataset.images])
-        is_new = ~np.isin(dataset.groups, dataset.groups[is_old])
-        if not is_new.any():
-            logger.warning("Every new image is of a patient who was searched, so there is no test.")
-            return
-        if UPDATE_ANSWERS not in study.outcomes():
-            old, new = (dataset.subset(np.flatnonzero(rows)).samples for rows in (is_old, is_new))
-            old = replace(old, labels=self._labels_as_they_were(old))
-            fitted = fit_once(extractor, recommended(self.earlier).candidate(), old)
-            probabilities = fitted.probabilities_of(new.bags)
-            answers = HeldOut(
-                classes=dataset.classes,
-                labels=new.labels.tolist(),
-                groups=new.groups.tolist(),
-                probabilities=probabilities.tolist(),
-                answers=probabilities.argmax(1).tolist(),
-                left_out=[],
-                patient_ids=dataset.group_column is not None,
-                synthetic=dataset.synthetic,
-                unit=dataset.unit,
-                group_column=dataset.group_column,
+        cohort, lock = self.checked.cohort, self.inheritance.lock
+        new = cohort.subset(~met_by(lock.searched, lock, cohort, self.more))
+        if not len(new):
+            logger.warning(
+                "Every new image is of a patient who was met before, so there is no test."
             )
+        elif UPDATE_ANSWERS not in study.outcomes():
+            candidate = recommended(self.inheritance.study).candidate()
+            fitted = fit_once(extractor, candidate, self.old.searched().samples)
+            probabilities = fitted.probabilities_of(new.samples.bags)
+            answers = HeldOut.of(new, cohort.classes, probabilities, probabilities.argmax(1))
             study.record(UPDATE_ANSWERS, answers.model_dump(mode="json"))
-        logger.info(update_sentence(study))
-
-    def _labels_as_they_were(self, old: Samples) -> np.ndarray:
-        stored = self.earlier.images
-        label_of = dict(zip(stored.digests, stored.labels.tolist(), strict=True))
-        pairs = zip(old.bags, old.labels.tolist(), strict=True)
-        return np.array([label_of.get(bag_digest(bag), label) for bag, label in pairs])
-
-
-def update_sentence(study: Study) -> str | None:
-    """None unless the study is an update that had new patients."""
-    if (scores := update_scores(study)) is None:
-        return None
-    tested = count_of(scores["images"], f"new {study.settings.sample_noun}")
-    return (
-        f"A true test: the model of {study.settings.start_from!r}, on {tested} that it had not "
-        f"seen, scored {scores['metric']} {100 * scores['f1']:.1f} (95% interval "
-        f"{100 * scores['low']:.1f} to {100 * scores['high']:.1f})."
-    )
 
 
 def _refuse_other_options(request: Request) -> None:
@@ -135,85 +141,3 @@ def _refuse_other_options(request: Request) -> None:
     if request.start_from or fixed:
         flag = "--" + (fixed[0] if fixed else "start_from").replace("_", "-")
         raise InputError(f"--update takes that from the study which it updates. Drop {flag}.")
-
-
-def _searched_images(earlier: Study, both: Combined, lock: Lock) -> frozenset[str]:
-    settings = earlier.settings
-    searched = set(earlier.images.digests)
-    if settings.unit:
-        # Its history also holds what earlier studies searched or unlocked.
-        searched = set(settings.history.searched if settings.history else ())
-        searched -= set(settings.data.lock.locked if settings.data.lock else ())
-        searched &= set(both.digests)
-    present = set(both.digests)
-    if not settings.unit and (gone := searched - present):
-        names = [
-            n
-            for n, d in zip(earlier.images.names, earlier.images.digests, strict=True)
-            if d in gone
-        ]
-        raise InputError(
-            f"The study {earlier.name!r} searched images that are gone or changed: "
-            f"{listing(names)}. Restore them, or start afresh with --study NAME --start-from "
-            f"{earlier.name}."
-        )
-    if present <= {*lock.searched, *lock.locked}:
-        raise InputError(
-            f"--update: {earlier.name!r} has all of these images already. Check --data."
-        )
-    return frozenset(searched)
-
-
-def _folds(earlier: Study, both: Combined, lock: Lock, searched: frozenset[str]) -> dict[str, int]:
-    """By each searched image's path."""
-    with TemporaryDirectory() as scratch:
-        table = Path(scratch, TABLE_FILE)
-        both.write(table, {})
-        dataset = check(both.data(table).changed(lock=lock, positive=None), purpose="train")
-    if dataset.problems.errors:
-        dataset.problems.report()
-    known = list(map(folded, earlier.settings.classes))
-    if list(map(folded, dataset.classes)) != known:
-        raise InputError(
-            f"The study tells {listing(earlier.settings.classes)} apart, and with the new images "
-            f"there are {listing(dataset.classes)}. Mend their labels, or use --merge or --where."
-        )
-    old_rows = np.flatnonzero([image.digest in searched for image in dataset.images])
-    old = dataset.subset(old_rows)
-    fold_of = dict(zip(earlier.images.digests, earlier.images.folds.tolist(), strict=True))
-    digests = [bag_digest(bag) for bag in old.samples.bags]
-    if changed := [n for n, d in zip(old.samples.names, digests, strict=True) if d not in fold_of]:
-        raise InputError(
-            f"These have lost images since {earlier.name!r} searched them: {listing(changed)}. "
-            "Restore them."
-        )
-    folds = np.full(len(dataset.names), -1)
-    folds[old_rows] = np.array([fold_of[digest] for digest in digests])[old.sample_of_image]
-    # A bag counts once. Any of its images may be the one that has a fold.
-    by_sample = np.full(len(dataset.first_images), -1)
-    np.maximum.at(by_sample, dataset.sample_of_image, folds)
-    samples = dataset.samples
-    extended = extend_folds(samples.labels, samples.groups, by_sample)[dataset.sample_of_image]
-    if len(moved := np.flatnonzero((folds >= 0) & (folds != extended))):
-        joined = np.flatnonzero(dataset.groups == dataset.groups[moved[0]])
-        raise InputError(
-            "A new image is a copy, or has an id, that joins patients of different folds: "
-            f"{listing(dataset.names[row] for row in joined)}. Remove it, or mend its id."
-        )
-    return dict(zip(dataset.names, extended.tolist(), strict=True))
-
-
-def _next_name(location: StudyLocation, earlier: Study, table: str) -> str:
-    """mine-2, mine-3 and so on: the first that is free, or that this same update began."""
-    stem, first = earlier.name, 2
-    if earlier.settings.first_read and (match := re.fullmatch(r"(.+)-(\d+)", stem)):
-        stem, first = match[1], int(match[2]) + 1
-    for number in count(first):
-        name = f"{stem}-{number}"
-        study, file = location.find(name), location.folder(name) / TABLE_FILE
-        if study is None:
-            return name
-        is_this = file.is_file() and file.read_bytes().decode("utf-8-sig") == table
-        if is_this and study.settings.start_from == earlier.name:
-            return name
-    raise AssertionError

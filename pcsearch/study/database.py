@@ -117,11 +117,13 @@ class Database:
                 self._reached = self.file is None
                 return result
 
-    def execute(self, statement: sql.Executable) -> list[sql.Row]:
+    def execute(self, *statements: sql.Executable) -> list[sql.Row]:
+        """The statements run in one transaction. Returns the rows of any that gives some."""
+
         def run() -> list[sql.Row]:
             with self.optuna.engine.begin() as connection:
-                result = connection.execute(statement)
-                return list(result) if result.returns_rows else []
+                results = map(connection.execute, statements)
+                return [row for result in results if result.returns_rows for row in result]
 
         return self.attempt(run)
 

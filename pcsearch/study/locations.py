@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
 from pcsearch.data.source import Data
 from pcsearch.errors import InputError, choices_hint, listing
 from pcsearch.study.database import Database
@@ -14,7 +14,7 @@ from pcsearch.study.storage import INNER_MARK, Study
 
 STUDIES = Path("studies")
 DATABASE = "study.db"
-FOLDS_FILE = "folds.csv"
+FOLDS_FILE, TABLE_FILE = "folds.csv", "images.csv"
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,12 @@ class StudyLocation:
 
     root: Path
     storage: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, study: Study) -> "StudyLocation":
+        is_alone = study.database.file == (study.folder / DATABASE).resolve()
+        url = study.database.url.render_as_string(hide_password=False)
+        return cls(study.folder.parent, None if is_alone else url)
 
     def __str__(self) -> str:
         return str(Database(self.storage)) if self.storage else f"{self.root}/"
@@ -80,9 +86,9 @@ class StudyLocation:
             return study
         raise InputError(f"There is no study in {self}. Start one with `pcsearch run`.")
 
-    def left_behind(self, dataset: Dataset) -> Study | None:
+    def left_behind(self, cohort: Cohort) -> Study | None:
         """The study of these same images and labels, if their folder has since been renamed."""
-        now = dataset.fingerprint()
+        now = cohort.fingerprint()
         for name in self.names():
             try:
                 study = self.find(name)
@@ -110,10 +116,9 @@ def open_study(
 
 def files_of(study: Study) -> list[Path | None]:
     """What a command that reads the study must never replace."""
-    data = study.settings.data.path
-    tables = study.settings.check.get("account", {}).get("tables", [])
-    ours = [study.database.file, study.folder / FOLDS_FILE]
-    return [*ours, data, *study.settings.data.clinical, *(data / name for name in tables)]
+    data = study.source()
+    ours = [study.database.file, study.folder / FOLDS_FILE, study.folder / TABLE_FILE]
+    return [*ours, data.path, *data.clinical, *map(study.located, study.settings.tables)]
 
 
 def _outer_names(database: Database) -> list[str]:

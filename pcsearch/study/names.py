@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import astuple
 
-from pcsearch.data.reading import columns
+from pcsearch.data import headings
 from pcsearch.data.source import Data
 from pcsearch.errors import InputError
 
@@ -57,8 +57,8 @@ def _conditions(data: Data) -> list[str]:
     words = []
     for condition in sorted(data.conditions(), key=astuple):
         column, value = condition.column, condition.value
-        if condition.operator == "=" and columns.find_column([column], columns.MAGNIFICATION):
-            words.append(columns.cell_key(column, value))
+        if condition.operator == "=" and headings.is_named(column, headings.MAGNIFICATION):
+            words.append(headings.cell_key(column, value))
         else:
             words.append(column + _OPERATORS[condition.operator] + value)
     return words

@@ -9,7 +9,6 @@ import numpy as np
 
 from pcsearch.config.candidate import Candidate, Ensemble
 from pcsearch.config.task import Task
-from pcsearch.data.source import Lock
 from pcsearch.errors import InputError, count_of
 from pcsearch.evaluation.blending import Offer, blend_shares
 from pcsearch.evaluation.calibration import fit_temperature
@@ -46,7 +45,7 @@ class Blend:
             candidate = Candidate(network=network, training=None, seed=self.study.settings.seed)
         decision = None
         if all(trial.complete for trial in self.trials):
-            decision = fit_temperature(self.study.images.labels, self.probabilities)
+            decision = fit_temperature(self.study.samples.labels, self.probabilities)
         return candidate.changed(decision=decision, task=task_of(self.study))
 
     def main_part(self) -> "Blend":
@@ -112,20 +111,21 @@ def task_of(study: Study) -> Task:
     """Only a drawn test set is recorded: a marked one is read from the data each time."""
     settings, data = study.settings, study.settings.data
     task = Task(
-        label=settings.check.get("label_column", data.label),
+        label=settings.census.label_column or data.label,
         classes=tuple(settings.classes),
         positive=settings.positive,
         merge=(settings.first_read or data).merge,
-        unit=settings.unit,
+        unit=settings.census.unit,
     )
     if not data.test_fraction:
         return task
-    lock = data.lock or Lock(searched=tuple(study.images.digests))
-    return task.changed(locked=lock.locked, searched=lock.searched)
+    return task.changed(
+        locked=settings.lock.locked.digests, searched=settings.lock.searched.digests
+    )
 
 
 def resampler_of(study: Study) -> Resampler:
-    images, settings = study.images, study.settings
+    images, settings = study.samples, study.settings
     return Resampler(
         images.labels, images.groups, len(settings.classes), settings.positive_index, images.folds
     )
@@ -133,7 +133,7 @@ def resampler_of(study: Study) -> Resampler:
 
 def predictions_of(study: Study, trials: Sequence[Trial]) -> np.ndarray:
     """Out-of-fold probabilities, as trials × images × classes."""
-    return np.stack([study.images.out_of_fold(trial.scores) for trial in trials], dtype=np.float32)
+    return np.stack([study.out_of_fold(trial.scores) for trial in trials], dtype=np.float32)
 
 
 def blind_among(trials: Sequence[Trial]) -> np.ndarray:

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pcsearch.data.checking import positive_class
-from pcsearch.data.problems import Problems
+from pcsearch.data.diseases import disease_class
 from pcsearch.errors import listing
 from pcsearch.evaluation.held_out import HeldOut
 from pcsearch.evaluation.metrics import class_key, metric_name, no_skill_f1, score
@@ -25,7 +24,7 @@ class RescoredStudy(Study):
         self.searched_for = metric_name(self.settings.positive)
         data = self.settings.data.changed(positive=positive)
         self.settings = self.settings.changed(positive=positive, data=data)
-        images = self.images
+        images = self.samples
         fold_labels = [images.labels[images.folds == fold] for fold in range(self.settings.folds)]
         floor = no_skill_f1(fold_labels, positive=self.settings.positive_index)
         self.settings = self.settings.changed(no_skill_f1=floor)
@@ -43,10 +42,7 @@ def with_positive(study: Study, positive: str | None) -> Study:
     """The study as it reads with this disease class. Nothing that is stored changes."""
     if positive is None:
         return study
-    problems = Problems()
-    source = study.settings.data.changed(positive=positive)
-    named = positive_class(study.settings.classes, source, problems)
-    problems.report()
+    named = disease_class(study.settings.classes, positive)
     return study if named == study.settings.positive else RescoredStudy(study, named)
 
 
@@ -83,7 +79,7 @@ def update_scores(study: Study) -> dict[str, Any] | None:
 
 
 def _scored_again(study: Study, scores: Scores) -> Scores:
-    images, positive = study.images, study.settings.positive_index
+    images, positive = study.samples, study.settings.positive_index
     again = Scores()
     for result in scores:
         labels = images.labels[images.folds == result.fold]

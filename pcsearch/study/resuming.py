@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from pcsearch.config.documents import Value
-from pcsearch.data.source import Data, folded
+from pcsearch.data.source import Data
+from pcsearch.data.text import folded
 from pcsearch.errors import InputError, listing
 from pcsearch.study.storage import Study
 
@@ -31,7 +32,7 @@ def refuse_other_splits(study: Study, source: Data) -> None:
         raise conflict(study, "folds", settings.folds)
     if source.test_fraction not in (None, settings.data.test_fraction):
         raise conflict(study, "test_fraction", settings.data.test_fraction or "none")
-    if folded(source.fold_column or "none") != "none" and not settings.check["own_folds"]:
+    if folded(source.fold_column or "none") != "none" and not settings.census.own_folds:
         raise conflict(study, "fold_column", "none")
     if source.positive and folded(source.positive) != folded(settings.positive or "none"):
         raise InputError(

@@ -29,6 +29,7 @@ IMAGES = _table(
     group_id=sql.Integer,
     fold=sql.Integer,
 )
+COHORTS = _table("cohorts", {}, content=sql.JSON)
 FOLDS = _table(
     "folds",
     {"trial": sql.Integer, "fold": sql.Integer},

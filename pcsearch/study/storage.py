@@ -1,10 +1,11 @@
 """One study in its database: reading it, and the few writes that workers make."""
 
+import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -25,16 +26,19 @@ from optuna.trial import TrialState
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.dimensions import Params
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.samples import bag_digest
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.samples import Samples, bag_digest
+from pcsearch.data.source import Data
 from pcsearch.errors import InputError
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.evaluation.scores import FoldResult, Scores
 from pcsearch.study.claims import ClaimLostError, Claims
 from pcsearch.study.database import Database
+from pcsearch.study.migration import current_settings
 from pcsearch.study.renaming import prevent_renaming, require_not_renamed
-from pcsearch.study.schema import FOLDS, IMAGES, STUDIES, TABLES
+from pcsearch.study.schema import COHORTS, FOLDS, IMAGES, STUDIES, TABLES
 from pcsearch.study.settings import Settings
+from pcsearch.study.stored_cohort import as_stored
 from pcsearch.study.trials import CANDIDATE_KEY, SLOT_KEY, Trial, directions, winner
 
 if TYPE_CHECKING:
@@ -45,26 +49,8 @@ _OUTCOME_KEY = "pcsearch:outcome:"
 _CONSTRAINT_LIST_KEY = "constraints"
 
 
-@dataclass(frozen=True)
-class Images:
-    """The samples that a study scores, in the order of its stored predictions."""
-
-    names: list[str]
-    digests: list[str]
-    labels: np.ndarray
-    groups: np.ndarray
-    folds: np.ndarray
-
-    def out_of_fold(self, scores: Scores) -> np.ndarray:
-        """Each image's probabilities from the model that did not train on it."""
-        probabilities = np.full((len(self.names), scores[0].probabilities.shape[1]), np.nan)
-        for result in scores:
-            probabilities[self.folds == result.fold] = result.probabilities
-        return probabilities
-
-
 class Study:
-    """`key` is its name in the database. `folder` takes the files that go with it."""
+    """One study. `key` is its name in the database, and `folder` takes its other files."""
 
     def __init__(self, database: Database, key: str, folder: Path) -> None:
         self.database = database
@@ -72,7 +58,10 @@ class Study:
         self.folder = folder
         self.name = folder.name
         (row,) = database.execute(STUDIES.select().where(STUDIES.c.study == key))
-        self.settings = Settings.parse(row.settings, origin=f"The study {self.name!r}")
+        self.settings = Settings.parse(
+            current_settings(row.settings, lambda: self.sample_digests),
+            origin=f"The study {self.name!r}",
+        )
         self._distributions = {
             name: json_to_distribution(text) for name, text in row.distributions.items()
         }
@@ -88,12 +77,11 @@ class Study:
         key: str,
         folder: Path,
         settings: Settings,
-        dataset: Dataset,
+        whole: Cohort,
         distributions: dict[str, BaseDistribution],
     ) -> "Study":
         """If another worker was first, its study is returned: check that it is the one meant."""
-        samples = dataset.samples
-        assert samples.folds is not None
+        samples = whole.searched().samples
         study_row = {
             "study": key,
             "settings": settings.model_dump(mode="json"),
@@ -123,6 +111,9 @@ class Study:
                     connection.execute(table.delete().where(table.c.study == key))
                 connection.execute(STUDIES.insert(), study_row)
                 connection.execute(IMAGES.insert(), images)
+                connection.execute(
+                    COHORTS.insert(), {"study": key, "content": as_stored(whole, folder)}
+                )
                 pending = False
 
         def create() -> None:
@@ -150,35 +141,64 @@ class Study:
         study.set_user_attr("data", settings.description)
         study.set_user_attr("effort", settings.effort)
 
-    def update(self, settings: Settings) -> None:
+    def update(self, settings: Settings, whole: Cohort | None = None) -> None:
+        """Store other settings, and with them any new state of the cohort."""
+        changes: list[sql.Executable] = []
+        if whole is not None:
+            self.database.create_tables()
+            content = as_stored(whole, self.folder)
+            changes.append(COHORTS.delete().filter_by(study=self.key))
+            changes.append(COHORTS.insert().values(study=self.key, content=content))
         if settings != self.settings:
             change = STUDIES.update().values(settings=settings.model_dump(mode="json"))
-            self.database.execute(change.where(STUDIES.c.study == self.key))
-            self.settings = settings
+            changes.append(change.filter_by(study=self.key))
+        self.database.execute(*changes)
+        self.settings = settings
+
+    def located(self, path: Path) -> Path:
+        """Where a stored path is now, if it has moved together with the study."""
+        then = self.settings.folder
+        if then is None or then.drive != path.drive:
+            return path
+        moved = Path(os.path.normpath(self.folder.resolve() / os.path.relpath(path, then)))
+        return moved if moved.exists() else path
+
+    def source(self, data: Data | None = None) -> Data:
+        """The study's data options, or others that it stored, with their paths as they are now."""
+        data = data or self.settings.data
+        return data.changed(path=self.located(data.path), clinical=map(self.located, data.clinical))
 
     @cached_property
-    def images(self) -> Images:
+    def _sample_rows(self) -> list[sql.Row]:
         query = IMAGES.select().where(IMAGES.c.study == self.key).order_by(IMAGES.c.position)
-        rows = self.database.execute(query)
-        number = {name: index for index, name in enumerate(self.settings.classes)}
-        return Images(
-            [row.image for row in rows],
-            [row.digest for row in rows],
-            np.array([number[row.label] for row in rows]),
-            np.array([row.group_id for row in rows]),
-            np.array([row.fold for row in rows]),
+        return self.database.execute(query)
+
+    @property
+    def sample_digests(self) -> list[str]:
+        return [row.digest for row in self._sample_rows]
+
+    @cached_property
+    def samples(self) -> Samples:
+        """What the study scores, in the order of its stored predictions, without the images."""
+        rows, classes = self._sample_rows, self.settings.classes
+        number = {name: index for index, name in enumerate(classes)}
+        return Samples(
+            bags=[],
+            labels=np.array([number[row.label] for row in rows]),
+            groups=np.array([row.group_id for row in rows]),
+            classes=classes,
+            positive=self.settings.positive,
+            names=[row.image for row in rows],
+            folds=np.array([row.fold for row in rows]),
         )
 
-    def sample_columns(self) -> dict[str, Sequence[object]]:
-        """Each sample's name, label, patient and fold, under the user's own headings."""
-        settings, images = self.settings, self.images
-        cells: dict[str, Sequence[object]] = {
-            settings.unit or "image": images.names,
-            "label": [settings.classes[label] for label in images.labels],
-        }
-        if settings.sample_ids:
-            cells.setdefault(settings.check["group_column"], settings.sample_ids)
-        return cells | {"fold": images.folds.tolist()}
+    def out_of_fold(self, scores: Scores) -> np.ndarray:
+        """Each sample's probabilities from the model that did not train on it."""
+        folds = self.samples.folds
+        probabilities = np.full((len(folds), scores[0].probabilities.shape[1]), np.nan)
+        for result in scores:
+            probabilities[folds == result.fold] = result.probabilities
+        return probabilities
 
     def trials(self, *, refresh: bool = True) -> list[Trial]:
         """By number. Without `refresh`, as they were last read or written here."""

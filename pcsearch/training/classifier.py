@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from pcsearch.data.diseases import disease_class
 from pcsearch.data.pixels.scanning import ImageFile, scan
 from pcsearch.data.problems import Problems
-from pcsearch.data.reading.columns import disease_class
 from pcsearch.data.samples import Bag, Image, ImageArray, Samples, bag_digest
 from pcsearch.data.splitting.splits import join_groups
 from pcsearch.errors import InputError

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.folding import DEFAULT_FOLDS
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.splitting.folds import DEFAULT_FOLDS
 from pcsearch.data.splitting.splits import assign_folds
 from pcsearch.inference.flags import MOST_EXAMPLES, Familiar, described
 from pcsearch.training.fitting import Fitted
@@ -13,18 +13,18 @@ _IMAGES_AT_ONCE = 32
 
 
 @torch.no_grad()
-def learn_familiar(fitted: Fitted, dataset: Dataset) -> Familiar:
+def learn_familiar(fitted: Fitted, cohort: Cohort) -> Familiar:
     """From the first member's stored features, so no image passes through its frozen layers."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(dataset.images))[:MOST_EXAMPLES])
+    rows = np.sort(np.random.default_rng(0).permutation(len(cohort.images))[:MOST_EXAMPLES])
     extractor, member = fitted.extractor, fitted.members[0]
-    bags = [(dataset.images[row],) for row in rows]
+    bags = [(cohort.images[row],) for row in rows]
     features = extractor.features(bags, member.tail.preprocessing, member.layers, member.depth)
     tail, vectors = member.tail.eval(), []
     for _, batch in features.batches(np.arange(len(rows)), _IMAGES_AT_ONCE):
         with extractor.runtime.true_float32(), extractor.runtime.autocast():
             vectors.append(described(tail.run_tiles(batch)))
-    groups = dataset.groups[rows]
+    groups = cohort.groups[rows]
     count = min(DEFAULT_FOLDS, len(set(groups.tolist())))
-    folds = assign_folds(dataset.labels[rows], groups, count, seed=0)
-    looks = np.stack([dataset.images[row].look for row in rows])
+    folds = assign_folds(cohort.labels[rows], groups, count, seed=0)
+    looks = np.stack([cohort.images[row].look for row in rows])
     return Familiar.fit(looks, np.concatenate(vectors), folds)

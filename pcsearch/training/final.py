@@ -4,8 +4,9 @@ import logging
 from pathlib import Path
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.overlap import Seen
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.scale import Scale
+from pcsearch.data.training_record import TrainingRecord
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.saved import ModelCard, save_model
 from pcsearch.training.familiar import learn_familiar
@@ -15,30 +16,28 @@ from pcsearch.training.starting import seen_in_pretraining
 logger = logging.getLogger("pcsearch")
 
 
-def train_on(
-    extractor: Extractor, candidate: Candidate, dataset: Dataset, output: Path
-) -> ModelCard:
+def train_on(extractor: Extractor, candidate: Candidate, cohort: Cohort, output: Path) -> ModelCard:
     earlier = seen_in_pretraining(extractor, candidate)
     logger.info(
-        f"Training {candidate.network} to predict {dataset.label_column!r}, on {extractor.runtime}."
+        f"Training {candidate.network} to predict {cohort.label_column!r}, on {extractor.runtime}."
     )
-    fitted = fit_once(extractor, candidate, dataset.samples)
-    seen = sum(earlier, Seen.of(dataset))
-    familiar = learn_familiar(fitted, dataset)
-    return save_model(output, model_card(fitted, dataset), fitted.networks(), seen, familiar)
+    fitted = fit_once(extractor, candidate, cohort.samples)
+    seen = sum(earlier, TrainingRecord.of(cohort))
+    familiar = learn_familiar(fitted, cohort)
+    return save_model(output, model_card(fitted, cohort), fitted.networks(), seen, familiar)
 
 
-def model_card(fitted: Fitted, dataset: Dataset) -> ModelCard:
+def model_card(fitted: Fitted, cohort: Cohort) -> ModelCard:
     return ModelCard(
-        classes=dataset.classes,
-        label=dataset.label_column,
-        merge=dataset.merges,
-        unit=dataset.unit,
-        scale=dataset.scale(),
-        positive=dataset.positive,
-        synthetic=dataset.synthetic,
-        training_images=sum(len(dataset.samples.bags[row]) for row in fitted.members[0].rows),
-        data_fingerprint=dataset.fingerprint(),
+        classes=cohort.classes,
+        label=cohort.label_column,
+        merge=cohort.merges,
+        unit=cohort.unit,
+        scale=Scale.of(cohort),
+        positive=cohort.positive,
+        synthetic=cohort.synthetic,
+        training_images=sum(len(cohort.samples.bags[row]) for row in fitted.members[0].rows),
+        data_fingerprint=cohort.fingerprint(),
         licences=fitted.candidate.network.licences(),
         candidate=fitted.candidate,
     )

@@ -10,11 +10,11 @@ from pcsearch.config.candidate import Candidate
 from pcsearch.config.layers import trained_blocks
 from pcsearch.config.preprocessing import Augmentation
 from pcsearch.config.recipe import Effort, Phase, Recipe
-from pcsearch.data.checking import load
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.overlap import Seen
+from pcsearch.data.checks import check
+from pcsearch.data.cohort import Cohort
 from pcsearch.data.source import DataLike, as_data
 from pcsearch.data.splitting.splits import hold_out
+from pcsearch.data.training_record import TrainingRecord
 from pcsearch.errors import InputError
 from pcsearch.evaluation.metrics import overall, score
 from pcsearch.features.extractor import Extractor
@@ -50,10 +50,10 @@ def pretrain(
     candidate, output = as_candidate(config), Path(output)
     # Whether it may hold something already depends on whether this resumes.
     check_output(output, overwrite=True, folder=True, inputs=[config, as_data(data).path])
-    dataset = load(data, purpose="train")
+    cohort = check(data, purpose="train").require_usable()
     extractor = Extractor.start(device, weights)
     effort = effort or extractor.runtime.default_effort
-    job = Pretraining(extractor, candidate, dataset, effort)
+    job = Pretraining(extractor, candidate, cohort, effort)
     if not job.is_done(output):
         if not job.checkpoint(output).file.exists():
             check_output(output, overwrite=overwrite, folder=True)
@@ -69,16 +69,16 @@ def about(seconds: float) -> str:
 
 class Pretraining:
     def __init__(
-        self, extractor: Extractor, candidate: Candidate, dataset: Dataset, effort: Effort
+        self, extractor: Extractor, candidate: Candidate, cohort: Cohort, effort: Effort
     ) -> None:
         if candidate.training is None:
             raise InputError(
                 "Only one network with a `training` section can be pre-trained. For deep features, "
                 "pre-train DenseNet-201+CLAHE, and pass that folder as --pretrained."
             )
-        if dataset.groups.max() < 1:
+        if cohort.groups.max() < 1:
             raise InputError("Pre-training needs at least two groups, to validate on. Add data.")
-        self._extractor, self._dataset = extractor, dataset
+        self._extractor, self._cohort = extractor, cohort
         self._recipe = _recipe(candidate, effort)
         self._candidate = Candidate(
             network=candidate.network.changed(dropout=0.35),
@@ -87,8 +87,8 @@ class Pretraining:
             training=self._recipe,
             seed=candidate.seed,
         )
-        self._rows, self._held_out = hold_out(dataset.labels, dataset.groups, 0.2, candidate.seed)
-        identity = f"{self._candidate.digest()} {dataset.fingerprint()}"
+        self._rows, self._held_out = hold_out(cohort.labels, cohort.groups, 0.2, candidate.seed)
+        identity = f"{self._candidate.digest()} {cohort.fingerprint()}"
         self.name = f"{candidate.network}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
 
     def checkpoint(self, folder: Path) -> Checkpoint:
@@ -98,7 +98,7 @@ class Pretraining:
         if not (folder / CARD_FILE).exists():
             return False
         card = read_card(folder)
-        same_data = card.data_fingerprint == self._dataset.fingerprint()
+        same_data = card.data_fingerprint == self._cohort.fingerprint()
         return same_data and card.candidate == self._candidate
 
     def expected_seconds(self) -> float:
@@ -107,7 +107,7 @@ class Pretraining:
         short = self._candidate.changed(
             training=self._recipe.changed(phases=[phase.changed(epochs=2)])
         )
-        timed = self._dataset.samples.subset(self._rows[:_TIMED_IMAGES])
+        timed = self._cohort.samples.subset(self._rows[:_TIMED_IMAGES])
         ends: list[float] = []
         hooks = EpochHooks(on_epoch=lambda: ends.append(time.perf_counter()))
         fit_once(self._extractor, short, timed, hooks=hooks)
@@ -118,16 +118,14 @@ class Pretraining:
         if self.is_done(folder):
             logger.info(f"Already pre-trained: {folder}")
             return read_card(folder)
-        dataset, checkpoint = self._dataset, self.checkpoint(folder)
+        cohort, checkpoint = self._cohort, self.checkpoint(folder)
         hooks = EpochHooks(checkpoint)
-        fitted = fit_once(
-            self._extractor, self._candidate, dataset.samples, self._rows, hooks=hooks
-        )
+        fitted = fit_once(self._extractor, self._candidate, cohort.samples, self._rows, hooks=hooks)
         probabilities = fitted.probabilities(self._held_out)
-        labels = dataset.labels[self._held_out]
-        validation = overall(score(labels, probabilities, positive=dataset.positive_index))
-        card = model_card(fitted, dataset).changed(validation=validation)
-        card = save_model(folder, card, fitted.networks(), Seen.of(dataset))
+        labels = cohort.labels[self._held_out]
+        validation = overall(score(labels, probabilities, positive=cohort.positive_index))
+        card = model_card(fitted, cohort).changed(validation=validation)
+        card = save_model(folder, card, fitted.networks(), TrainingRecord.of(cohort))
         checkpoint.file.unlink()
         logger.info(
             f"Pre-trained {self._candidate.network} on {len(self._rows)} images: macro-F1 "

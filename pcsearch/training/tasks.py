@@ -5,36 +5,36 @@ import shlex
 from collections.abc import Sequence
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.data.dataset import Dataset
-from pcsearch.data.reading.columns import column_key
-from pcsearch.data.source import folded
-from pcsearch.data.tasks import same_classes
+from pcsearch.data.cohort import Cohort
+from pcsearch.data.headings import heading_key
+from pcsearch.data.source import Data
+from pcsearch.data.text import folded
 from pcsearch.errors import InputError, listing
 
 logger = logging.getLogger("pcsearch")
 
 
-def for_dataset(candidate: Candidate, dataset: Dataset, *, asked_label: str | None) -> Candidate:
-    """The candidate as it may be trained on this dataset. `asked_label` is the user's --label."""
-    task = candidate.task
+def for_cohort(candidate: Candidate, cohort: Cohort, data: Data) -> Candidate:
+    """The candidate as it may be trained on the cohort that `data` gave."""
+    task, asked_label = candidate.task, data.label
     if task is None:
         if candidate.decision:
             logger.warning(
                 "The config has a `decision`, but no `task` that says what it was fitted for. If "
-                f"that was not {dataset.label_column!r}, pass --label, or export the config again."
+                f"that was not {cohort.label_column!r}, pass --label, or export the config again."
             )
-        return for_classes(candidate, dataset.classes)
-    other_classes = not same_classes(task.classes, dataset.classes)
+        return for_classes(candidate, cohort.classes)
+    other_classes = not task.has_classes(cohort.classes)
     if other_classes and asked_label is None:
         raise InputError(
             f"The config was chosen to tell {listing(task.classes)} apart, but "
-            f"{dataset.label_column!r} has {listing(dataset.classes)} in {dataset.source.path}. "
+            f"{cohort.label_column!r} has {listing(cohort.classes)} in {data.path}. "
             "Check --data and --where. To train the same network for this other task, name its "
-            f"column: --label {shlex.quote(dataset.label_column)}"
+            f"column: --label {shlex.quote(cohort.label_column)}"
         )
-    if asked_label and task.label and column_key(asked_label) != column_key(task.label):
-        return _for_another_task(candidate, f"it is to predict {dataset.label_column!r}")
-    return for_classes(candidate, dataset.classes)
+    if asked_label and task.label and heading_key(asked_label) != heading_key(task.label):
+        return _for_another_task(candidate, f"it is to predict {cohort.label_column!r}")
+    return for_classes(candidate, cohort.classes)
 
 
 def for_classes(candidate: Candidate, classes: Sequence[str]) -> Candidate:
@@ -46,7 +46,7 @@ def for_classes(candidate: Candidate, classes: Sequence[str]) -> Candidate:
                 f"The config's threshold is for the class {decision.positive!r} and one other, but "
                 f"the data has {listing(classes)}. Mend or remove its `decision`."
             )
-    if candidate.task and not same_classes(candidate.task.classes, classes):
+    if candidate.task and not candidate.task.has_classes(classes):
         return _for_another_task(candidate, f"the classes are {listing(classes)}")
     return candidate
 

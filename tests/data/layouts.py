@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from pcsearch import Data, check
+from pcsearch.config.task import Task
+from pcsearch.data.importing import cohort_to_predict
 from tests.helpers import save, tissue
 
 
@@ -24,14 +26,24 @@ def read(path="data", purpose="cross-validate", **options):
     return check(Data(path=path, **{"folds": 2} | options), purpose=purpose)
 
 
+def usable(**options):
+    checked = read(**options)
+    checked.require_usable()
+    return checked
+
+
 def grouping(**options):
-    dataset = read(**options).require_usable()
-    return dataset.group_column, dataset.summary()["groups"]
+    census = usable(**options).census
+    return census.group_column, census.groups
+
+
+def to_predict(path="data", **options):
+    return cohort_to_predict(Data(path=path, **options), Task(label=None, classes=()))
 
 
 def errors(**options):
     return "\n".join(read(**options).problems.errors)
 
 
-def left_out(dataset):
-    return {one["reason"]: one["count"] for one in dataset.summary()["account"]["left_out"]}
+def left_out(checked):
+    return {one["reason"]: one["count"] for one in checked.summary()["account"]["left_out"]}

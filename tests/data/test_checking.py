@@ -7,7 +7,7 @@ from PIL import Image
 
 from pcsearch import Data, check
 from pcsearch.data.demo import demo_data
-from pcsearch.data.reading.columns import disease_class
+from pcsearch.data.diseases import disease_class
 from tests.helpers import save, tissue, write_images
 
 
@@ -47,8 +47,8 @@ def test_the_disease_class(classes, disease):
     assert disease_class(classes) == disease
 
 
-def test_patients_share_a_fold_by_default(dataset):
-    assert len(set(zip(dataset.group_names, dataset.folds, strict=True))) == 15
+def test_patients_share_a_fold_by_default(cohort):
+    assert len(set(zip(cohort.cells("patient"), cohort.folds, strict=True))) == 15
 
 
 def test_a_patient_outranks_a_slide():
@@ -79,9 +79,9 @@ def test_identical_images_with_opposite_labels_are_named_and_left_out():
     write_images("data")
     Path("data/labels.csv").unlink()
     shutil.copy("data/normal/000.png", "data/cancer/twin.png")
-    dataset = check("data")
-    assert len(dataset.names) == 29
-    assert "cancer/twin.png (cancer) = normal/000.png (normal)" in dataset.problems.warnings[0]
+    checked = check("data")
+    assert len(checked.cohort.names) == 29
+    assert "cancer/twin.png (cancer) = normal/000.png (normal)" in checked.problems.warnings[0]
 
 
 def test_too_little_data_says_what_would_work():
@@ -111,8 +111,8 @@ def test_pooling_magnifications_needs_groups_or_consent():
 
 def test_the_users_own_folds_are_used_unless_they_leak():
     with_column("Fold", [1 + number // 8 for number in range(20)])
-    dataset = check("data").require_usable()
-    assert list(dataset.folds) == [int(name[-7:-4]) // 8 for name in dataset.names]
+    checked = check("data")
+    assert list(checked.cohort.folds) == [int(name[-7:-4]) // 8 for name in checked.cohort.names]
     with_column("mine", "ab" * 10)
     assert "splits a patient" in errors(Data(path="data", fold_column="mine"))
 
@@ -125,18 +125,18 @@ def test_blank_images_are_named():
 
 def test_the_demo_set_is_seeded_and_of_pcpams_shape(tmp_path):
     first, second = (check(Data(path=demo_data(tmp_path / name).path)) for name in "ab")
-    assert first.fingerprint() == second.fingerprint() and first.synthetic
-    assert first.class_counts == {"cancer": 110, "normal": 84}
-    assert first.magnifications == {"100x": 97, "40x": 97}
+    assert first.cohort.fingerprint() == second.cohort.fingerprint() and first.cohort.synthetic
+    assert first.cohort.class_counts == {"cancer": 110, "normal": 84}
+    assert first.cohort.magnifications == {"100x": 97, "40x": 97}
 
 
 def test_real_twins(shared):
-    dataset = check(shared / "oral-twins")
-    assert dataset.problems.warnings[0].startswith("Left out 14 sets of identical images")
-    assert (len(dataset.names), dataset.summary()["groups"]) == (4, 2)
+    checked = check(shared / "oral-twins")
+    assert checked.problems.warnings[0].startswith("Left out 14 sets of identical images")
+    assert (len(checked.cohort.names), checked.summary()["groups"]) == (4, 2)
 
 
 def test_real_slides_with_rare_classes(shared):
-    dataset = check(shared / "colorectal/search").require_usable()
-    assert dataset.group_column == "slide" and set(dataset.folds) == set(range(5))
-    assert len(set(zip(dataset.group_names, dataset.folds, strict=True))) == 6
+    checked = check(shared / "colorectal/search")
+    assert checked.cohort.group_column == "slide" and set(checked.cohort.folds) == set(range(5))
+    assert len(set(zip(checked.cohort.cells("slide"), checked.cohort.folds, strict=True))) == 6

@@ -4,6 +4,7 @@ import typer
 from pcsearch import Data, InputError
 from pcsearch.cli import options, parsing
 from pcsearch.data.conditions import as_where, parse_condition
+from pcsearch.data.importing import each_in_turn
 from tests.data.layouts import read, write
 
 
@@ -35,10 +36,10 @@ def table():
     ],
 )
 def test_a_condition_keeps_its_rows_and_is_typed_again_the_same(conditions, kept):
-    dataset = read(where=where(*conditions))
-    assert sorted(int(name[4:-4]) for name in dataset.names) == kept
-    typed = Data(where=dataset.source.where).arguments()[3::2]
-    assert where(*typed) == dataset.source.where
+    checked = read(where=where(*conditions))
+    assert sorted(int(name[4:-4]) for name in checked.cohort.names) == kept
+    typed = Data(where=checked.data.where).arguments()[3::2]
+    assert where(*typed) == checked.data.where
 
 
 @pytest.mark.parametrize(
@@ -58,13 +59,13 @@ def test_a_condition_that_cannot_be_meant_is_refused(condition, message):
 
 
 def test_a_key_may_end_in_its_operator():
-    assert len(read(where={"grade>": "2"}).names) == 3
-    assert len(read(where={"grade>=": "2", "site!=": "A"}).names) == 4
+    assert len(read(where={"grade>": "2"}).cohort.names) == 3
+    assert len(read(where={"grade>=": "2", "site!=": "A"}).cohort.names) == 4
 
 
 def test_each_value_in_turn_narrows_the_conditions():
-    parts = options.each_in_turn(Data(path="data", where=where("site=A", "site=B")), "Site")
-    assert {value: len(read(where=part.where).names) for value, part in parts.items()} == {
+    parts = each_in_turn(Data(path="data", where=where("site=A", "site=B")), "Site")
+    assert {value: len(read(where=part.where).cohort.names) for value, part in parts.items()} == {
         "a": 4,
         "b": 4,
     }

@@ -1,53 +1,55 @@
 import pytest
 
 from pcsearch import Data, InputError, check
-from pcsearch.data.source import Lock
+from pcsearch.data.roster import Lock, Roster
 from tests.helpers import write_images
 
 
-def sides(**options):
-    data = Data(path="data", folds=2, **options)
-    return check(data), check(data, purpose="evaluate")
+def sides(lock=None, **options):
+    """The searched images, the locked ones, and the lock that a study of them would keep."""
+    whole = check(Data(path="data", folds=2, **options), lock=lock).whole
+    return whole.searched(), whole.subset(whole.locked), (lock or Lock()).with_sides_of(whole)
+
+
+def patients(cohort):
+    return set(cohort.cells("patient"))
 
 
 def test_a_lock_holds_when_data_is_added():
     write_images("data", count=21)
-    searched, locked = sides(test_fraction=0.4)
-    assert set(searched.lock.locked) == {image.digest for image in locked.images}
+    searched, locked, lock = sides(test_fraction=0.4)
+    assert set(lock.locked.digests) == set(locked.digests)
     write_images("data", count=60)
-    more_searched, more_locked = sides(test_fraction=0.4, lock=searched.lock)
+    more_searched, more_locked, lock = sides(lock, test_fraction=0.4)
     assert set(more_locked.names) > set(locked.names)
     assert set(more_searched.names) > set(searched.names)
-    assert not set(more_searched.group_names) & set(more_locked.group_names)
-    assert more_searched.locked == len(more_locked.names) == 24
-    assert sides(lock=more_searched.lock)[1].names == more_locked.names
+    assert not patients(more_searched) & patients(more_locked) and len(more_locked) == 24
+    assert sides(lock)[1].names == more_locked.names
 
 
 def test_a_searched_image_is_never_locked():
     write_images("data", count=20)
-    first = check("data")
-    assert first.lock is None
-    lock = Lock(searched=[image.digest for image in first.images])
+    first, _, lock = sides()
     with pytest.raises(InputError, match="searched all of these"):
-        sides(test_fraction=0.2, lock=lock)
+        sides(lock, test_fraction=0.2)
     write_images("data", count=40)
-    locked = sides(test_fraction=0.2, lock=lock)[1]
-    assert len(locked.names) == 8 and not set(locked.names) & set(first.names)
+    locked = sides(lock, test_fraction=0.2)[1]
+    assert len(locked) == 8 and not set(locked.names) & set(first.names)
 
 
 def test_a_patient_keeps_their_side_without_their_first_images():
     table = write_images("data", count=40) / "labels.csv"
     header, *rows = table.read_text().splitlines()
     table.write_text("\n".join([header, *rows[::2]]))
-    searched, locked = sides(test_fraction=0.2)
+    searched, locked, lock = sides(test_fraction=0.2)
     table.write_text("\n".join([header, *rows[1:30:2]]))
-    now_searched, now_locked = sides(test_fraction=0.5, lock=searched.lock)
-    assert set(now_locked.group_names) <= set(locked.group_names)
-    assert set(now_searched.group_names) <= set(searched.group_names)
+    now_searched, now_locked, _ = sides(lock, test_fraction=0.5)
+    assert patients(now_locked) <= patients(locked)
+    assert patients(now_searched) <= patients(searched)
 
 
 def test_a_group_on_both_sides_stops():
     write_images("data", count=20)
-    first, second = check("data").images[:2]
+    first, second = (Roster(digests=[digest]) for digest in sides()[0].digests[:2])
     with pytest.raises(InputError, match=r"cancer/002\.png, cancer/003\.png"):
-        sides(lock=Lock(locked=[first.digest], searched=[second.digest]))
+        sides(Lock(locked=first, searched=second))

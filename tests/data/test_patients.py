@@ -1,11 +1,10 @@
-import hashlib
-
 import numpy as np
 import pytest
 
-from pcsearch import InputError
-from pcsearch.data.ids import id_key
-from pcsearch.data.overlap import Seen
+from pcsearch import InputError, check
+from pcsearch.data.ids import loose_key
+from pcsearch.data.roster import UNSORTED, Lock, Roster, hashed
+from pcsearch.data.training_record import TrainingRecord
 from tests.data.layouts import errors, grouping, read, write
 from tests.helpers import save
 
@@ -82,7 +81,7 @@ def test_a_source_tile_holds_images_together_but_is_no_patient():
 
 def test_a_table_beside_class_folders_gives_the_patients():
     write("{label}/{n}.png", "file,patient", "{n}.png,{p}", table="clinical.csv")
-    assert grouping() == ("patient", 8) and read().classes == ["cancer", "normal"]
+    assert grouping() == ("patient", 8) and read().cohort.classes == ["cancer", "normal"]
 
 
 @pytest.mark.parametrize(
@@ -90,12 +89,12 @@ def test_a_table_beside_class_folders_gives_the_patients():
     [("007", "7"), ("P07", "p-7"), ("7.0", "'7"), ("1,200", "1.2E+03"), ("3.10", "3.1")],
 )
 def test_ids_are_equal_however_a_spreadsheet_wrote_them(one, other):
-    assert id_key(one) == id_key(other)
+    assert loose_key(one) == loose_key(other)
 
 
 def test_different_ids_stay_different():
     names = ["1-11", "11-1", "111", "70", "7", "7a", "a7", "100", "1"]
-    assert len(set(map(id_key, names))) == len(names)
+    assert len(set(map(loose_key, names))) == len(names)
 
 
 def test_respelt_ids_share_a_fold():
@@ -117,7 +116,9 @@ def test_blank_tiles_join_no_patients():
         save(f"data/normal/patient_{patient}/0.png", np.full((64, 64, 3), 255, np.uint8))
     assert grouping() == ("patient", 8)
     first = read(test_fraction=0.25)
-    assert read(test_fraction=0.25, lock=first.lock).names == first.names
+    assert (
+        check(first.data, lock=Lock().with_sides_of(first.whole)).cohort.names == first.cohort.names
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,12 +126,12 @@ def test_blank_tiles_join_no_patients():
 )
 def test_a_model_knows_its_patients_under_another_spelling(then, now):
     write(header="image,label,patient", row="{path},{label}," + then, count=12)
-    trained_on = read()
-    as_typed = [hashlib.sha256(name.encode()).digest()[:7] for name in trained_on.group_names]
-    seen = Seen.of(trained_on)
+    trained_on = read().cohort
+    seen = TrainingRecord.of(trained_on)
+    as_typed = Roster(ids={UNSORTED: list(map(hashed, trained_on.cells("patient")))})
     write(header="image,label,patient", row="{path},{label}," + now, count=15)
-    for hashes in (seen.groups, np.array([int.from_bytes(one) for one in as_typed])):
-        one_image = Seen(seen.digests[:1], seen.signatures[:1], hashes)
-        assert one_image.rows_in(read(same_patients="yes")).sum() == 12
+    for roster in (seen.roster, as_typed):
+        one_image = TrainingRecord(seen.digests[:1], seen.signatures[:1], roster)
+        assert one_image.rows_in(read().cohort, "yes").sum() == 12
         with pytest.raises(InputError, match="--same-patients"):
-            one_image.rows_in(read())
+            one_image.rows_in(read().cohort, None)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pcsearch
-from pcsearch.data.checks.shortcuts.guessing import association, by_colour, by_lookup, categories_of
+from pcsearch.data.checks.guessing import association, by_colour, by_lookup, categories_of
 from tests.helpers import read_rows, write_images
 
 
@@ -52,7 +52,7 @@ def test_one_hot_columns_and_another_spelling_of_the_label_are_no_site():
         flags = "1,0,sim" if row["label"] == "cancer" else "0,1,não"
         lines.append(f"{row['image']},{row['patient']},{flags}")
     table.write_text("\n".join(lines), "utf-8")
-    found = pcsearch.check(table).require_usable().shortcuts
+    found = pcsearch.check(table).census.shortcuts
     assert {one.source for one in found if one.flagged} == {"resultado", "colour"}
     assert not any(one.flagged and one.is_technical for one in found)
 
@@ -71,7 +71,7 @@ def test_check_warns_of_the_hospital_and_not_of_the_diagnosis_or_the_row_number(
         ]
         lines.append(",".join(map(str, cells)))
     Path(table).write_text("\n".join(lines))
-    found = {one.source: one for one in pcsearch.check("data").shortcuts}
+    found = {one.source: one for one in pcsearch.check("data").census.shortcuts}
     assert set(found) == {"Hospital", "subtype", "row", "sex", "size", "format", "colour"}
     assert {name for name, one in found.items() if one.flagged} == {"Hospital", "colour"}
     assert found["Hospital"].score == pytest.approx(22 / 24) and found["subtype"].score == 1

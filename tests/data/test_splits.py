@@ -96,9 +96,9 @@ def test_any_fraction_is_held_out(fraction):
         assert not set(groups[kept]) & set(groups[aside])
 
 
-def test_fresh_folds_differ_from_the_datasets_and_one_anothers(dataset):
-    fresh = dataset.fresh_folds([0, 0, 1])
-    assert len({partition_key(one.folds) for one in [dataset, *fresh]}) == 4
-    one_group_a_fold = replace(dataset, groups=dataset.folds)
+def test_fresh_folds_differ_from_the_datasets_and_one_anothers(cohort):
+    fresh = cohort.fresh_folds([0, 0, 1])
+    assert len({partition_key(one.folds) for one in [cohort, *fresh]}) == 4
+    one_group_a_fold = replace(cohort, groups=cohort.folds)
     with pytest.raises(InputError, match="Drop --repeats"):
         one_group_a_fold.fresh_folds([1])

@@ -140,7 +140,7 @@ def test_a_model_from_the_device_answers_there_as_on_the_cpu(
 
 
 def test_every_variant_of_a_backbone_shares_one_copy_on_the_device(pretend, few, backbones):
-    extractor, samples = Extractor.start(), pcsearch.check(few).samples
+    extractor, samples = Extractor.start(), pcsearch.check(few).cohort.samples
     stored = []
     for parts in ({}, {"cut": 2}, {"pooling": "token"}, {"tiles": 2}):
         fitted = fitting.fit_once(extractor, on_backbone(backbones["vit"], **parts), samples)
@@ -151,9 +151,9 @@ def test_every_variant_of_a_backbone_shares_one_copy_on_the_device(pretend, few,
 
 @pytest.mark.parametrize("bfloat16", [False, True])
 @pytest.mark.parametrize("stacked", [1, 2])
-def test_both_precisions_learn(bfloat16, stacked, extractor, dataset):
+def test_both_precisions_learn(bfloat16, stacked, extractor, cohort):
     other = Extractor(Runtime(torch.device("cpu"), bfloat16, stacked), extractor.weights)
-    assert first_fold(other, small("M", "T", epochs=6), dataset).metrics["auc"] > 0.9
+    assert first_fold(other, small("M", "T", epochs=6), cohort).metrics["auc"] > 0.9
 
 
 def test_float32_is_not_tf32_and_the_callers_setting_is_kept(few, weights, monkeypatch):
@@ -191,11 +191,11 @@ def test_apples_gpu_is_preferred_to_the_cpu(monkeypatch):
 @pytest.mark.skipif(
     not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="needs a GPU"
 )
-def test_a_real_gpu_learns(weights, dataset):
+def test_a_real_gpu_learns(weights, cohort):
     extractor = Extractor.start("auto", weights)
     candidate = small("M", "T", epochs=6, unfreeze="all", augmentation=AUGMENTED)
     assert not extractor.runtime.is_cpu
-    assert score_all_folds(extractor, candidate, dataset.samples, dataset.splits).f1 > 0.9
+    assert score_all_folds(extractor, candidate, cohort.samples, cohort.splits).f1 > 0.9
 
 
 def test_a_real_failed_allocation_is_recognised():

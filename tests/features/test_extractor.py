@@ -46,13 +46,13 @@ def features_of(extractor, candidate, bags):
 
 
 @pytest.mark.parametrize("limits", [(0, 0), (10**9, 0), (0, 10**9)], ids=["none", "disk", "memory"])
-def test_training_is_the_same_wherever_its_features_come_from(limits, extractor, dataset, tmp_path):
+def test_training_is_the_same_wherever_its_features_come_from(limits, extractor, cohort, tmp_path):
     candidate = small("D", "T", unfreeze=2, augmentation=ROTATED)
-    first_fold(extractor, small("M", "M", augmentation=ROTATED), dataset)
+    first_fold(extractor, small("M", "M", augmentation=ROTATED), cohort)
     store = FeatureStore(tmp_path, limit=limits[0])
     other = Extractor(extractor.runtime, extractor.weights, store=store, resident_bytes=limits[1])
-    expected = first_fold(extractor, candidate, dataset).probabilities
-    assert np.array_equal(first_fold(other, candidate, dataset).probabilities, expected)
+    expected = first_fold(extractor, candidate, cohort).probabilities
+    assert np.array_equal(first_fold(other, candidate, cohort).probabilities, expected)
 
 
 def test_later_commands_and_other_heads_cuts_and_poolings_run_no_frozen_layer(
@@ -71,8 +71,8 @@ def test_later_commands_and_other_heads_cuts_and_poolings_run_no_frozen_layer(
     assert not passed
 
 
-def test_only_new_images_and_new_layers_are_run(passed, weights, dataset):
-    extractor, bags = Extractor.start("cpu", weights), dataset.samples.bags
+def test_only_new_images_and_new_layers_are_run(passed, weights, cohort):
+    extractor, bags = Extractor.start("cpu", weights), cohort.samples.bags
     features_of(extractor, small("M", "M"), bags[:24]).whole()
     features_of(extractor, small("D", "M"), bags[:24]).whole()
     assert (passed["stem"], passed["dense2_1"]) == (24, 24)
@@ -80,17 +80,17 @@ def test_only_new_images_and_new_layers_are_run(passed, weights, dataset):
     assert (passed["stem"], passed["dense2_1"]) == (28, 28)
 
 
-def test_fine_tuning_a_block_keeps_the_features_below_it(passed, backbones, dataset):
+def test_fine_tuning_a_block_keeps_the_features_below_it(passed, backbones, cohort):
     phases = [*ADAM.phases, Phase(epochs=3, learning_rate=1e-4, unfreeze=1)]
     candidate = on_backbone(backbones["vit"], training=ADAM.changed(phases=phases))
-    fitted = fit_once(Extractor.start("cpu"), candidate, dataset.samples)
+    fitted = fit_once(Extractor.start("cpu"), candidate, cohort.samples)
     assert set(passed.values()) == {32}
     assert fitted.members[0].tail.layers[0].name == "backbone4_1"
 
 
-def test_everything_that_changes_features_changes_their_key(backbones, dataset):
+def test_everything_that_changes_features_changes_their_key(backbones, cohort):
     retrained = Path(shutil.copytree(backbones["vit"], "vit"), "model.safetensors")
-    base, bags = on_backbone(str(retrained.parent.resolve())), dataset.samples.bags[:2]
+    base, bags = on_backbone(str(retrained.parent.resolve())), cohort.samples.bags[:2]
 
     def values(candidate, view=View(), bfloat16=False):  # noqa: B008
         extractor = Extractor(Runtime(torch.device("cpu"), bfloat16), Weights())
@@ -120,7 +120,7 @@ def test_a_backbone_is_held_once_for_all_its_cuts_and_tilings(backbones):
     assert storage(cut=2, tiles=3) < storage(tiles=2) == storage()
 
 
-def test_a_bag_is_the_mean_of_its_tissue_tiles_whichever_image_they_are_in(backbones, dataset):
+def test_a_bag_is_the_mean_of_its_tissue_tiles_whichever_image_they_are_in(backbones, cohort):
     extractor = Extractor(Runtime(torch.device("cpu"), bfloat16=False), Weights())
     tiles = [tissue(seed, spot=(10, 20)) for seed in range(3)]
     mosaic = np.full((128, 128, 3), 255, np.uint8)
@@ -128,11 +128,11 @@ def test_a_bag_is_the_mean_of_its_tissue_tiles_whichever_image_they_are_in(backb
     candidate = on_backbone(backbones["vit"], pooling="pyramid")
     tiled = candidate.changed(preprocessing=candidate.preprocessing.changed(tiles=2))
     from_tiles = features_of(extractor, tiled, [(ImageArray(mosaic),)]).whole()
-    bags = [dataset.samples.bags[0], tuple(map(ImageArray, tiles)), *dataset.samples.bags[1:]]
+    bags = [cohort.samples.bags[0], tuple(map(ImageArray, tiles)), *cohort.samples.bags[1:]]
     from_images = features_of(extractor, candidate, bags)
     assert from_tiles.counts.tolist() == [3]
 
-    samples = replace(dataset.samples, bags=bags[:30])
+    samples = replace(cohort.samples, bags=bags[:30])
     pool = fit_once(extractor, candidate, samples).members[0].tail
     ((_, batch),) = from_images.batches(np.array([5, 1, 0]), 8)
     torch.testing.assert_close(

@@ -8,7 +8,7 @@ import pcsearch
 from pcsearch.data.demo import synthetic_field
 from pcsearch.data.pixels.looks import look_of
 from pcsearch.inference.explaining import heat_of_file
-from pcsearch.inference.flags import UNLIKE, Familiar, flag_of_many
+from pcsearch.inference.flags import UNLIKE, Familiar, flags_among, in_words
 from tests.helpers import read_rows, save, tissue, write_images
 
 
@@ -58,8 +58,8 @@ def test_a_class_of_empty_fields_is_familiar_to_a_model_that_learnt_it():
 
 
 def test_a_few_unlike_images_among_many_do_not_flag_the_patient():
-    assert flag_of_many([UNLIKE, *[""] * 19]) == ""
-    assert flag_of_many([UNLIKE, ""]) == f"{UNLIKE} in 1 of 2 images"
+    assert flags_among([UNLIKE, *[""] * 19]) == {}
+    assert in_words(flags_among([UNLIKE, ""]), 2) == f"{UNLIKE} in 1 of 2 images"
 
 
 def test_a_model_without_its_record_still_flags_glass(quick_model):

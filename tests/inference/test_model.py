@@ -31,12 +31,12 @@ def model(tmp_path_factory, images, weights):
     return pcsearch.load_model(folder)
 
 
-def test_a_saved_model_predicts_what_training_predicted(dataset, weights, monkeypatch):
+def test_a_saved_model_predicts_what_training_predicted(cohort, weights, monkeypatch):
     exact = Runtime(torch.device("cpu"), bfloat16=False)
     monkeypatch.setattr(Runtime, "choose", lambda _: exact)
-    pcsearch.train(CANDIDATE, dataset.source, "model", weights=weights)
-    trainer = fit_once(Extractor.start("cpu", weights), CANDIDATE, dataset.samples)
-    predicted = pcsearch.load_model("model").predict(dataset.source.path).probabilities
+    pcsearch.train(CANDIDATE, cohort.source, "model", weights=weights)
+    trainer = fit_once(Extractor.start("cpu", weights), CANDIDATE, cohort.samples)
+    predicted = pcsearch.load_model("model").predict(cohort.source.path).probabilities
     np.testing.assert_allclose(predicted, trainer.probabilities(np.arange(30)), atol=1e-4)
 
 

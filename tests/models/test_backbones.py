@@ -109,20 +109,20 @@ def test_weights_that_are_missing_pickled_or_of_another_model_are_refused(backbo
     ],
     ids=["logistic", "flips", "dense", "top"],
 )
-def test_each_head_learns_and_its_saved_model_agrees(parts, backbones, extractor, dataset):
+def test_each_head_learns_and_its_saved_model_agrees(parts, backbones, extractor, cohort):
     candidate = on_backbone(backbones["convnext"], **parts)
-    assert first_fold(extractor, candidate, dataset).metrics["auc"] > 0.85
-    pcsearch.train(candidate, dataset.source, "model")
-    trained = fit_once(extractor, candidate, dataset.samples, np.arange(30))
-    saved = pcsearch.load_model("model").predict(dataset.source.path).probabilities
+    assert first_fold(extractor, candidate, cohort).metrics["auc"] > 0.85
+    pcsearch.train(candidate, cohort.source, "model")
+    trained = fit_once(extractor, candidate, cohort.samples, np.arange(30))
+    saved = pcsearch.load_model("model").predict(cohort.source.path).probabilities
     np.testing.assert_allclose(saved, trained.probabilities(np.arange(30)), atol=0.02)
 
 
-def test_a_logistic_head_learns_nothing_from_the_scored_fold(backbones, extractor, dataset):
-    candidate, rows = on_backbone(backbones["vit"]), dataset.splits[0][0]
+def test_a_logistic_head_learns_nothing_from_the_scored_fold(backbones, extractor, cohort):
+    candidate, rows = on_backbone(backbones["vit"]), cohort.splits[0][0]
     heads = [
         fit_once(extractor, candidate, samples, rows).members[0].tail.head.weight
-        for samples in (dataset.samples, with_other_scored_fold(dataset))
+        for samples in (cohort.samples, with_other_scored_fold(cohort))
     ]
     assert torch.equal(*heads) and heads[0].any()
 
@@ -149,11 +149,11 @@ def test_a_class_tokens_heat_lands_on_a_planted_patch(backbones, images):
         assert cv2.resize(heat, (2, 2), interpolation=cv2.INTER_AREA).argmax() == quarter
 
 
-def test_fine_tuning_changes_only_the_last_blocks(backbones, extractor, dataset):
+def test_fine_tuning_changes_only_the_last_blocks(backbones, extractor, cohort):
     phases = [Phase(epochs=1, learning_rate=1e-3, unfreeze=2)]
     candidate = on_backbone(backbones["vit"], training=ADAM.changed(phases=phases))
-    tuned = fit_once(extractor, candidate, dataset.samples, np.arange(8)).networks()[0]
-    frozen = fit_once(extractor, on_backbone(backbones["vit"]), dataset.samples).networks()[0]
+    tuned = fit_once(extractor, candidate, cohort.samples, np.arange(8)).networks()[0]
+    frozen = fit_once(extractor, on_backbone(backbones["vit"]), cohort.samples).networks()[0]
     after, before = tuned.saved_weights(), frozen.saved_weights()
     backbone = [key for key in before if key.startswith("backbone")]
     changed = {key.split(".")[4] for key in backbone if not torch.equal(after[key], before[key])}

@@ -159,7 +159,8 @@ def test_a_search_by_name_gives_a_model_that_needs_no_other_weights(cli, weights
     )
     model = pcsearch.load_model("model")
     assert (
-        np.mean(np.array(model.predict(images).labels) == pcsearch.check(images).classes[0]) == 0.5
+        np.mean(np.array(model.predict(images).labels) == pcsearch.check(images).cohort.classes[0])
+        == 0.5
     )
     late, as_published = model.predictor.networks[:2]
     assert late.backbone4_1 is as_published.backbone4_1

@@ -175,12 +175,12 @@ def test_the_plain_dashboard_can_copy_or_delete_a_study_but_not_cut_it_off(new):
     require_not_renamed(new.database, new.key)
 
 
-def test_a_study_that_was_renamed_is_not_overwritten_and_can_be_renamed_back(old, dataset):
+def test_a_study_that_was_renamed_is_not_overwritten_and_can_be_renamed_back(old, cohort):
     scores = [trial.scores.fold_f1 for trial in old.trials()]
     with serving(plain_server(old)) as url:
         send("POST", f"{url}/api/studies/1/rename", study_name="other")
         with pytest.raises(InputError, match=r"to other\. Rename it back to 'old'"):
-            Study.create(old.database, old.key, old.folder, old.settings, dataset, {})
+            Study.create(old.database, old.key, old.folder, old.settings, cohort, {})
         send("POST", f"{url}/api/studies/2/rename", study_name="old")
     assert [trial.scores.fold_f1 for trial in pcsearch.open_study().trials()] == scores
 

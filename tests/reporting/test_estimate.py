@@ -149,7 +149,7 @@ def test_nested_searches_never_see_their_fold_and_resume(images, space, weights,
     assert nested.low < nested.f1 <= nested.high and len(trained_on) == 16
     # Two folds of two trials, and then both members of their blend.
     for fold, fits in enumerate((trained_on[4:10], trained_on[10:])):
-        scored = set(np.array(study.images.names)[study.images.folds == fold])
+        scored = set(np.array(study.samples.names)[study.samples.folds == fold])
         assert not scored & set().union(*fits)
     assert pcsearch.open_study().key == study.key
 

@@ -85,7 +85,7 @@ def test_kills_at_any_moment_lose_nothing_and_change_nothing(search, monkeypatch
 def test_a_model_that_was_killed_while_saving_never_opens_and_is_made_again(images, weights):
     small().save("small.yaml")
     train = ("train", "small.yaml", "--data", images, "--weights", weights, "-o", "model")
-    Command(*train, fault=("pcsearch.data.overlap.Seen.save", 1, SIGKILL)).wait()
+    Command(*train, fault=("pcsearch.data.overlap.TrainingRecord.save", 1, SIGKILL)).wait()
     with pytest.raises(InputError, match="not a finished model"):
         pcsearch.load_model("model")
     assert Command(*train).wait()[0] == 0

@@ -10,7 +10,7 @@ import pytest
 
 import pcsearch
 from pcsearch import Data, InputError
-from pcsearch.study.datasets import study_dataset
+from pcsearch.study.cohorts import searched_cohort
 from tests.helpers import TINY_SPACE, save, tissue, write_images
 
 
@@ -28,7 +28,7 @@ def halves(path, **options):
 
 
 def searched(study):
-    return set(study.images.digests)
+    return set(study.sample_digests)
 
 
 def locked(study):
@@ -102,13 +102,13 @@ def test_a_study_keeps_its_folds_lock_and_disease_class_however_they_would_be_ch
         return pool.groups % 5 < 2
 
     with monkeypatch.context() as then:
-        then.setattr("pcsearch.data.folding.assign_folds", other_folds)
+        then.setattr("pcsearch.data.splitting.folds.assign_folds", other_folds)
         then.setattr("pcsearch.data.locking._drawn", other_test_set)
         then.setattr("pcsearch.data.reading.columns.disease_class", lambda _: "normal")
         old = run("old", halves(images, test_fraction=0.2), space=space)
     forget_what_older_studies_lack(old)
-    dataset = study_dataset(pcsearch.open_study("old"))
-    assert dataset.fingerprint() == old.settings.fingerprint and dataset.positive == "normal"
+    cohort = searched_cohort(pcsearch.open_study("old"))
+    assert cohort.fingerprint() == old.settings.fingerprint and cohort.positive == "normal"
     resumed = run("old", halves(images, test_fraction=0.2), trials=2)
     assert resumed.settings.data.lock.locked == old.settings.data.lock.locked
     scores = pcsearch.unlock(resumed)
@@ -121,13 +121,13 @@ def test_patients_found_later_stop_a_study_only_if_its_folds_split_them(run, ima
     study = run("mine", halves("data"), space=space, trials=0)
 
     def add_patients(patients):
-        rows = zip(study.images.names, patients, strict=True)
+        rows = zip(study.samples.names, patients, strict=True)
         lines = [f"{name},{name.split('/')[0]},p{patient}" for name, patient in rows]
         table.write_text("\n".join(["image,label,patient", *lines]))
 
-    add_patients(10 * study.images.folds + study.images.groups % 5)
-    assert run("mine", trials=0).images.folds.tolist() == study.images.folds.tolist()
-    add_patients(study.images.groups // 3)
+    add_patients(10 * study.samples.folds + study.samples.groups % 5)
+    assert run("mine", trials=0).images.folds.tolist() == study.samples.folds.tolist()
+    add_patients(study.samples.groups // 3)
     with pytest.raises(InputError, match=r"split \d+ groups by patient.*--group none"):
         run("mine")
     assert run("mine", Data(group="none")).best() and run("mine").best()
@@ -162,7 +162,7 @@ def test_a_column_that_may_be_the_patient_stops_a_study_only_if_its_folds_split_
 
     add_column(stored.groups % 12)
     with pytest.raises(InputError, match=r"groups by kennung.*--group slide"):
-        study_dataset(study)
+        searched_cohort(study)
     in_first_fold = sorted(set(stored.groups[stored.folds == 0]))
     add_column([in_first_fold[0] if g in in_first_fold[:3] else g for g in stored.groups])
-    assert study_dataset(study).fingerprint() == study.settings.fingerprint
+    assert searched_cohort(study).fingerprint() == study.settings.fingerprint

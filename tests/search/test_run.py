@@ -13,7 +13,6 @@ import torch
 
 import pcsearch
 from pcsearch import Data, InputError
-from pcsearch.data.checking import load
 from pcsearch.evaluation.metrics import f1_score
 from pcsearch.search.sampler import BLIND_TRIALS
 from pcsearch.search.workers import runner
@@ -248,12 +247,12 @@ def test_a_stage_that_cannot_even_be_counted_fails_alone(images, weights):
 
 def test_a_study_of_bags_stores_one_prediction_for_each(images, space, weights, monkeypatch):
     def by_patient(*arguments, **options):
-        dataset = load(*arguments, **options)
-        return replace(dataset, bag_names=dataset.group_names)
+        cohort = pcsearch.check(*arguments, **options).cohort
+        return replace(cohort, bag_names=cohort.group_names)
 
     monkeypatch.setattr("pcsearch.search.opening.load", by_patient)
     study = pcsearch.run(images, trials=1, space=space, baselines="none", weights=weights)
-    assert study.images.names[:2] == ["001", "003"] and len(set(study.images.digests)) == 15
-    probabilities = study.images.out_of_fold(study.best().scores)
+    assert study.samples.names[:2] == ["001", "003"] and len(set(study.sample_digests)) == 15
+    probabilities = study.out_of_fold(study.best().scores)
     assert probabilities.shape == (15, 2) and np.allclose(probabilities.sum(1), 1)
     assert pcsearch.estimate(study).groups == 15

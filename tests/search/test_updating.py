@@ -25,7 +25,7 @@ def update(data, study="mine"):
 
 
 def folds_of(study):
-    return dict(zip(study.settings.sample_ids, study.images.folds.tolist(), strict=True))
+    return dict(zip(study.settings.census.sample_ids, study.samples.folds.tolist(), strict=True))
 
 
 def test_new_patients_are_a_true_test_and_then_join_the_old_folds(start):
@@ -37,7 +37,7 @@ def test_new_patients_are_a_true_test_and_then_join_the_old_folds(start):
     expected = pcsearch.load_model("model").evaluate("more")
     save("more/a.png", tissue(7001))
     save("more/b.png", tissue(7002))
-    extra = f"a.png,normal,{old.settings.sample_ids[0]}\nb.png,normal,{locked_patient}\n"
+    extra = f"a.png,normal,{old.settings.census.sample_ids[0]}\nb.png,normal,{locked_patient}\n"
     table.write_text(table.read_text().replace("patient", "Case No") + extra)
 
     with mock.patch.object(
@@ -45,15 +45,15 @@ def test_new_patients_are_a_true_test_and_then_join_the_old_folds(start):
     ) as passes:
         new = update("more")
     encoded = {image.digest for call in passes.call_args_list for image in call.args[2]}
-    assert encoded and encoded.isdisjoint(old.images.digests)
+    assert encoded and encoded.isdisjoint(old.sample_digests)
     assert new.name == "mine-2" and Path("studies/mine/study.db").read_bytes() == before
     scores = update_scores(new)
     assert scores["images"] == 12 and scores["f1"] == expected["f1"]
     assert scores["log_loss"] == pytest.approx(expected["log_loss"], abs=0.02)
-    assert folds_of(old).items() < folds_of(new).items() and len(new.images.names) == 32 + 13
-    assert np.ptp(np.bincount(new.images.folds)) <= 3
+    assert folds_of(old).items() < folds_of(new).items() and len(new.samples.names) == 32 + 13
+    assert np.ptp(np.bincount(new.samples.folds)) <= 3
     assert set(old.settings.data.lock.locked) < set(new.settings.data.lock.locked)
-    assert new.settings.check["locked"] == 8 + 1
+    assert new.settings.census.locked == 8 + 1
     assert new.trials()[0].candidate == old.best().candidate
     assert sum(trial.anchor for trial in new.trials()) == 2
 
@@ -68,8 +68,8 @@ def test_the_same_folder_may_have_grown_and_the_unit_is_kept(start):
     with pytest.raises(InputError, match="all of these images already"):
         update("data")
     new = update(write_patients("data", count=16, fields=4))
-    assert new.settings.unit == "patient" and update_scores(new)["images"] == 4
-    assert folds_of(old).items() < folds_of(new).items() and new.settings.check["images"] == 64
+    assert new.settings.census.unit == "patient" and update_scores(new)["images"] == 4
+    assert folds_of(old).items() < folds_of(new).items() and new.settings.census.images == 64
 
 
 def test_what_cannot_be_added_is_refused_and_starts_no_study(start):

@@ -45,16 +45,16 @@ def test_every_command_means_the_same_model(cli, searched):
     assert cli("train", "-o", "model")[0] == cli("export", "--ensemble")[0] == 0
     model = pcsearch.load_model("model")
     assert model.card.candidate == pcsearch.Candidate.load("best.yaml")
-    assert model.card.training_images == len(searched.images.names) == 32
+    assert model.card.training_images == len(searched.samples.names) == 32
     assert json.loads(cli("unlock", "--json")[1])["trials"] == [one["trial"] for one in members]
 
     cli("export", "--ensemble", "-o", "blend.csv")
-    each = [searched.images.out_of_fold(searched.trials()[one["trial"]].scores) for one in members]
+    each = [searched.out_of_fold(searched.trials()[one["trial"]].scores) for one in members]
     expected = np.average(each, axis=0, weights=[one["share"] for one in members])
     np.testing.assert_allclose(pd.read_csv("blend.csv").p_cancer, expected[:, 0], atol=1e-5)
     again = pcsearch.cross_validate("best.yaml", searched.settings.data)
     np.testing.assert_allclose(
-        again[0].probabilities, expected[searched.images.folds == 0], atol=1e-5
+        again[0].probabilities, expected[searched.samples.folds == 0], atol=1e-5
     )
 
 

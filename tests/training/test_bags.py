@@ -51,8 +51,8 @@ def test_a_bag_is_pooled_alike_alone_and_among_larger_ones(pool):
 
 @pytest.mark.parametrize("kind", ["top-k", "attention"])
 def test_nothing_of_a_scored_patient_reaches_the_pooling(kind, backbones, extractor):
-    dataset = pcsearch.check(Data(path=write_patients("data"), unit="patient", folds=3))
-    samples, (training, scored) = dataset.samples, dataset.splits[0]
+    cohort = pcsearch.check(Data(path=write_patients("data"), unit="patient", folds=3))
+    samples, (training, scored) = cohort.samples, cohort.splits[0]
     bags, labels = list(samples.bags), samples.labels.copy()
     for row in scored:
         bags[row], labels[row] = bags[training[0]], 1 - labels[row]
@@ -80,8 +80,8 @@ def test_a_search_by_patient_from_folds_to_answers(quick_space, extractor, cli):
     scores = model.evaluate(new)
     assert (scores["images"], scores["unit"], scores["f1"]) == (6, "patient", 1)
 
-    unseen = pcsearch.check(Data(path=new, unit="patient"), purpose="train").samples
-    fitted = fit_once(extractor, card.candidate, pcsearch.check(data).samples)
+    unseen = pcsearch.check(Data(path=new, unit="patient"), purpose="train").cohort.samples
+    fitted = fit_once(extractor, card.candidate, pcsearch.check(data).cohort.samples)
     expected = fitted.probabilities_of(unseen.bags)
     np.testing.assert_allclose(predictions.probabilities, expected, atol=0.03)
     assert cli("report")[0] == 0
@@ -91,9 +91,9 @@ def test_a_unit_has_one_label_and_slides_are_told_apart_by_their_patient():
     table = write_patients("data", fields=2) / "labels.csv"
     header, *rows = table.read_text().splitlines()
     table.write_text("\n".join([f"{header},slide", *(f"{r},{n % 2}" for n, r in enumerate(rows))]))
-    dataset = pcsearch.check(Data(path=table, unit="slide")).require_usable()
-    assert dataset.samples.names[:3] == ["P000/0", "P000/1", "P001/0"]
-    assert dataset.summary()["groups"] == 12
+    cohort = pcsearch.check(Data(path=table, unit="slide")).require_usable()
+    assert cohort.samples.names[:3] == ["P000/0", "P000/1", "P001/0"]
+    assert cohort.summary()["groups"] == 12
     table.write_text(table.read_text().replace("normal", "cancer", 1))
     with pytest.raises(InputError, match=r"one label for each patient.*\n.*P000: cancer, normal"):
         pcsearch.check(Data(path=Path("data"), unit="patient")).require_usable()

@@ -42,28 +42,28 @@ def test_a_solved_head_answers_as_its_solution_does():
 
 
 @pytest.mark.parametrize("stages", ["DM", "TD", "MT"])
-def test_it_is_skilled_even_where_training_learns_nothing(stages, extractor, dataset):
+def test_it_is_skilled_even_where_training_learns_nothing(stages, extractor, cohort):
     def auc(candidate):
-        scores = score_all_folds(extractor, candidate, dataset.samples, dataset.splits)
+        scores = score_all_folds(extractor, candidate, cohort.samples, cohort.splits)
         return np.mean([result.metrics["auc"] for result in scores])
 
     idle = small(*stages, epochs=1, rate=1e-9)
     assert auc(fair(idle)) > 0.9 > auc(idle)
 
 
-def test_training_begins_from_the_solved_head(extractor, dataset, monkeypatch):
+def test_training_begins_from_the_solved_head(extractor, cohort, monkeypatch):
     losses, run_epoch = [], _Loop._run_epoch
     monkeypatch.setattr(_Loop, "_run_epoch", lambda *a: losses.append(run_epoch(*a)) or losses[-1])
     idle = small("D", "M", epochs=1, rate=1e-9)
     for candidate in (fair(idle), idle):
-        fit_once(extractor, candidate, dataset.samples)
+        fit_once(extractor, candidate, cohort.samples)
     assert losses[0].item() < 0.5 * losses[1].item()
 
 
-def test_dense_stages_alone_need_no_training(extractor, dataset):
+def test_dense_stages_alone_need_no_training(extractor, cohort):
     solved = fair(small("D", "D")).changed(training=None, augmentation=Augmentation(views=2))
     assert solved.is_solved and training_gflop(solved, 2) == 0
-    assert first_fold(extractor, solved, dataset).metrics["auc"] > 0.9
+    assert first_fold(extractor, solved, cohort).metrics["auc"] > 0.9
     with pytest.raises(ValidationError, match="a new stage needs a `training` section"):
         fair(small("D", "M")).changed(training=None)
     with pytest.raises(ValidationError, match="a number of `views`"):
@@ -90,11 +90,11 @@ def test_a_crop_keeps_the_bias_of_each_offset():
 
 
 @pytest.mark.parametrize("stages", ["DT", "TD", "MM"])
-def test_training_on_crops_reaches_the_pixels(stages, extractor, dataset):
+def test_training_on_crops_reaches_the_pixels(stages, extractor, cohort):
     sized = small(*stages, epochs=1, unfreeze="all", preprocessing=Preprocessing(size=96))
     rows = np.arange(0, 30, 4)
     answers = [
-        fit_once(extractor, fair(sized, crop=crop), dataset.samples, rows).probabilities(rows + 1)
+        fit_once(extractor, fair(sized, crop=crop), cohort.samples, rows).probabilities(rows + 1)
         for crop in (0.6, 1)
     ]
     assert not np.array_equal(*answers)

@@ -17,9 +17,9 @@ from tests.helpers import brief, fair, first_fold, small, tissue, with_other_sco
 ROTATED = Augmentation(rotation=(-90, 90), views=2)
 
 
-def test_a_short_schedule_learns_a_plain_signal(extractor, dataset):
+def test_a_short_schedule_learns_a_plain_signal(extractor, cohort):
     assert (
-        score_all_folds(extractor, small("M", "M", epochs=4), dataset.samples, dataset.splits).f1
+        score_all_folds(extractor, small("M", "M", epochs=4), cohort.samples, cohort.splits).f1
         > 0.9
     )
 
@@ -35,18 +35,18 @@ def test_a_short_schedule_learns_a_plain_signal(extractor, dataset):
     ],
     ids=["hybrid", "ridge head", "solved", "early stopping", "grid search"],
 )
-def test_nothing_from_the_scored_fold_reaches_training(candidate, extractor, dataset):
+def test_nothing_from_the_scored_fold_reaches_training(candidate, extractor, cohort):
     states = [
-        fit_once(extractor, candidate, samples, dataset.splits[0][0]).networks()[0].state_dict()
-        for samples in (dataset.samples, with_other_scored_fold(dataset))
+        fit_once(extractor, candidate, samples, cohort.splits[0][0]).networks()[0].state_dict()
+        for samples in (cohort.samples, with_other_scored_fold(cohort))
     ]
     assert all(torch.equal(states[0][name], states[1][name]) for name in states[0])
 
 
-def test_only_the_unfrozen_pretrained_layers_change(extractor, dataset):
+def test_only_the_unfrozen_pretrained_layers_change(extractor, cohort):
     candidate = small("D", "M", unfreeze=2)
     candidate = candidate.changed(training=candidate.training.changed(batch_size=2))
-    trained = fit_once(extractor, candidate, dataset.samples, np.arange(30)).networks()[0]
+    trained = fit_once(extractor, candidate, cohort.samples, np.arange(30)).networks()[0]
     changed = {
         (layer.name, name.rsplit(".")[-1])
         for layer in extractor.modules.layers(candidate, 2)
@@ -61,9 +61,9 @@ def test_only_the_unfrozen_pretrained_layers_change(extractor, dataset):
     }
 
 
-def test_batch_norm_holds_the_training_images_statistics(extractor, dataset):
+def test_batch_norm_holds_the_training_images_statistics(extractor, cohort):
     rows = np.arange(17)  # 8 + 8 would leave a lone image
-    trainer = fit_once(extractor, small("D", "M"), dataset.samples, rows)
+    trainer = fit_once(extractor, small("D", "M"), cohort.samples, rows)
     norm, inputs = trainer.members[0].tail.stage3_1.body[5], []
     norm.register_forward_pre_hook(lambda _, x: inputs.append(x[0].float()))
     trainer.probabilities(rows)
@@ -73,7 +73,7 @@ def test_batch_norm_holds_the_training_images_statistics(extractor, dataset):
     assert (norm.running_var / actual.var((0, 2, 3))).median() == pytest.approx(1, abs=0.2)
 
 
-def test_every_setting_has_an_effect(extractor, dataset):
+def test_every_setting_has_an_effect(extractor, cohort):
     base = small(unfreeze=1)
     first, second = base.training.phases
     variants = [
@@ -91,13 +91,13 @@ def test_every_setting_has_an_effect(extractor, dataset):
         ),
     ]
     results = {
-        first_fold(extractor, candidate, dataset).probabilities.tobytes() for candidate in variants
+        first_fold(extractor, candidate, cohort).probabilities.tobytes() for candidate in variants
     }
     assert len(results) == len(variants)
 
 
-def test_early_stopping_stops_and_keeps_the_best_epoch(extractor, dataset):
-    noise = replace(dataset, labels=np.random.default_rng(0).permutation(dataset.labels))
+def test_early_stopping_stops_and_keeps_the_best_epoch(extractor, cohort):
+    noise = replace(cohort, labels=np.random.default_rng(0).permutation(cohort.labels))
     recipe = small(epochs=40).training.changed(validation_fraction=0.25, patience=2)
     epochs = []
     hooks = EpochHooks(on_epoch=lambda: epochs.append(1))
@@ -110,14 +110,14 @@ def test_early_stopping_stops_and_keeps_the_best_epoch(extractor, dataset):
     assert np.array_equal(stopped.probabilities(np.arange(30)), best.probabilities(np.arange(30)))
 
 
-def test_divergence_is_reported(extractor, dataset):
+def test_divergence_is_reported(extractor, cohort):
     with pytest.raises(TrainingError, match="diverged"):
-        first_fold(extractor, small("D", "T", rate=1e30), dataset)
+        first_fold(extractor, small("D", "T", rate=1e30), cohort)
 
 
-def test_training_leaves_the_callers_random_state_alone(extractor, dataset):
+def test_training_leaves_the_callers_random_state_alone(extractor, cohort):
     before = torch.get_rng_state()
-    first_fold(extractor, small(), dataset)
+    first_fold(extractor, small(), cohort)
     assert torch.equal(before, torch.get_rng_state())
 
 
@@ -133,8 +133,8 @@ def test_a_bag_is_labelled_by_the_one_image_of_it_that_shows_disease(extractor):
     assert result.probabilities.shape == (12, 2) and result.metrics["auc"] > 0.9
 
 
-def test_deep_features_can_average_over_flips(extractor, dataset):
+def test_deep_features_can_average_over_flips(extractor, cohort):
     plain = brief(baseline("DenseNet+KNN"))
-    flipped = first_fold(extractor, plain.changed(test_flips=True), dataset).probabilities
+    flipped = first_fold(extractor, plain.changed(test_flips=True), cohort).probabilities
     assert np.allclose(flipped.sum(1), 1)
-    assert not np.array_equal(flipped, first_fold(extractor, plain, dataset).probabilities)
+    assert not np.array_equal(flipped, first_fold(extractor, plain, cohort).probabilities)

@@ -57,14 +57,14 @@ def candidates(backbones):
     }
 
 
-def three_splits(dataset):
+def three_splits(cohort):
     """Of unequal size, so that some folds must repeat rows to keep in step."""
-    return {fold: dataset.splits[fold][0][: 24 - 2 * fold] for fold in range(3)}
+    return {fold: cohort.splits[fold][0][: 24 - 2 * fold] for fold in range(3)}
 
 
 @pytest.mark.parametrize("name", ["D", "M", "T", "early stopping", "vit", "convnext", "tiles"])
-def test_stacked_and_separate_folds_agree(name, candidates, stacking, dataset):
-    arguments = (candidates[name], dataset.samples, three_splits(dataset))
+def test_stacked_and_separate_folds_agree(name, candidates, stacking, cohort):
+    arguments = (candidates[name], cohort.samples, three_splits(cohort))
     (together,) = fit(stacking(5), *arguments)
     alone = list(chain(*fit(stacking(1), *arguments)))
     stacked, separate = ([f.probabilities(np.arange(30)) for f in one] for one in (together, alone))
@@ -73,13 +73,13 @@ def test_stacked_and_separate_folds_agree(name, candidates, stacking, dataset):
 
 
 @pytest.mark.parametrize("name", ["D", "M", "T", "early stopping", "convnext"])
-def test_a_scored_image_or_label_changes_only_the_other_folds(name, candidates, stacking, dataset):
+def test_a_scored_image_or_label_changes_only_the_other_folds(name, candidates, stacking, cohort):
     def weights(samples):
-        (together,) = fit(stacking(5), candidates[name], samples, three_splits(dataset))
+        (together,) = fit(stacking(5), candidates[name], samples, three_splits(cohort))
         states = [fitted.members[0].tail.state_dict().values() for fitted in together]
         return [torch.cat([tensor.flatten() for tensor in state]) for state in states]
 
-    before, after = weights(dataset.samples), weights(with_other_scored_fold(dataset))
+    before, after = weights(cohort.samples), weights(with_other_scored_fold(cohort))
     assert list(map(torch.equal, before, after)) == [True, False, False]
 
 
@@ -97,9 +97,9 @@ def failing_above(monkeypatch, most, error):
     return tried
 
 
-def fit_all(extractor, dataset, candidate=None):
-    rows = {fold: training for fold, (training, _) in enumerate(dataset.splits)}
-    stacks = fit(extractor, candidate or small(epochs=1), dataset.samples, rows)
+def fit_all(extractor, cohort, candidate=None):
+    rows = {fold: training for fold, (training, _) in enumerate(cohort.splits)}
+    stacks = fit(extractor, candidate or small(epochs=1), cohort.samples, rows)
     return [[fitted.fold for fitted in together] for together in stacks]
 
 
@@ -107,24 +107,24 @@ def fit_all(extractor, dataset, candidate=None):
     "message",
     ["CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling", "Invalid buffer size: 9.20 GB"],
 )
-def test_the_stack_is_halved_when_memory_runs_out(message, stacking, dataset, monkeypatch):
+def test_the_stack_is_halved_when_memory_runs_out(message, stacking, cohort, monkeypatch):
     tried = failing_above(monkeypatch, lambda _: 2, RuntimeError(message))
-    assert fit_all(stacking(5), dataset) == [[0, 1], [2, 3], [4]] and tried == [5, 2, 2, 1]
+    assert fit_all(stacking(5), cohort) == [[0, 1], [2, 3], [4]] and tried == [5, 2, 2, 1]
 
 
 def test_features_give_way_to_a_sound_trial_and_not_to_a_hopeless_one(
-    extractor, dataset, monkeypatch
+    extractor, cohort, monkeypatch
 ):
     own = Extractor(extractor.runtime, extractor.weights)
-    fit_all(own, dataset)
+    fit_all(own, cohort)
     room, error = own.resident.limit, torch.OutOfMemoryError("CUDA out of memory")
     with monkeypatch.context() as patch, pytest.raises(TrainingError, match="out of memory"):
         failing_above(patch, lambda _: 0, error)
-        fit_all(own, dataset)
+        fit_all(own, cohort)
     assert own.resident.limit == room
-    fit_all(own, dataset)
+    fit_all(own, cohort)
     failing_above(monkeypatch, lambda extractor: extractor.resident.limit < room, error)
-    assert len(fit_all(own, dataset)) == 5 and own.resident.limit < room
+    assert len(fit_all(own, cohort)) == 5 and own.resident.limit < room
 
 
 class Branching(nn.Conv2d):
@@ -132,15 +132,15 @@ class Branching(nn.Conv2d):
         return super().forward(x if x.sum() > 0 else -x)
 
 
-def test_a_stage_that_cannot_be_stacked_trains_one_fold_at_a_time(stacking, dataset):
+def test_a_stage_that_cannot_be_stacked_trains_one_fold_at_a_time(stacking, cohort):
     pcsearch.register_stage("Branching", lambda inputs, outputs, *_: Branching(inputs, outputs, 1))
-    assert fit_all(stacking(5), dataset, small("D", "Branching")) == [[0], [1], [2], [3], [4]]
+    assert fit_all(stacking(5), cohort, small("D", "Branching")) == [[0], [1], [2], [3], [4]]
 
 
-def test_the_number_stacked_follows_from_the_cards_memory(stacking, dataset, monkeypatch):
+def test_the_number_stacked_follows_from_the_cards_memory(stacking, cohort, monkeypatch):
     def stacked(gigabytes):
         monkeypatch.setattr(Runtime, "memory", gigabytes << 30)
-        return folds_at_once(stacking(5), baseline("I+D+M+M"), dataset.samples, 5)
+        return folds_at_once(stacking(5), baseline("I+D+M+M"), cohort.samples, 5)
 
     assert stacked(2) == 1 < stacked(12) < stacked(80) == 5
 

@@ -80,7 +80,7 @@ def test_train_and_evaluate_use_the_studys_test_set_when_images_are_added(search
     pcsearch.train("best.yaml", data, "model")
     trained = {row.tobytes().hex() for row in load_file("model/seen.safetensors")["digests"]}
     assert config.task.locked and not trained & set(config.task.locked)
-    assert trained >= set(study.images.digests)
+    assert trained >= set(study.sample_digests)
     scores = pcsearch.load_model("model").evaluate(data)
     assert (scores["images"], scores["left_out"]) == (50 - len(trained), [])
 

@@ -11,8 +11,6 @@ from pcsearch.analysis.audit.suspects import Suspect, suspects_of
 from pcsearch.data.checks.shortcuts import Shortcut, find_shortcuts
 from pcsearch.study.storage import Study
 
-_MOST_SITE_COLUMNS = 3
-
 
 @dataclass(frozen=True)
 class Findings:
@@ -28,13 +26,13 @@ class Findings:
 
     @classmethod
     def of(cls, refitter: Refitter) -> Self:
-        shortcuts = find_shortcuts(refitter.dataset)
-        site_columns = [one.source for one in shortcuts if one.kind == "site"][:_MOST_SITE_COLUMNS]
+        shortcuts = find_shortcuts(refitter.cohort)
+        site_columns = [one.source for one in shortcuts if one.kind == "site"]
         return cls(
             study=refitter.study,
             shortcuts=shortcuts,
             sites=[sites_of(refitter, column) for column in site_columns],
-            suspects=suspects_of(refitter.blend, refitter.dataset),
+            suspects=suspects_of(refitter.blend, refitter.cohort),
             learning_curve=learning_curve(refitter),
             robustness=robustness(refitter),
             refitted=str(refitter.part),

@@ -39,7 +39,7 @@ def learning_curve(refitter: Refitter) -> LearningCurve:
     resampler = resampler_of(refitter.study)
     weights = resampler.draw(seed=4)
     is_quick = all(member.is_solved for member in refitter.candidate.members)
-    is_quick &= len(refitter.dataset.images) <= _MOST_IMAGES_FOR_REPEATS
+    is_quick &= len(refitter.cohort.images) <= _MOST_IMAGES_FOR_REPEATS
     points: dict[float, Point] = {}
     resampled = {}
     for share in _SHARES if is_quick else (0.5, 1.0):
@@ -49,7 +49,7 @@ def learning_curve(refitter: Refitter) -> LearningCurve:
         resampled[share] = np.mean([resampler.f1(one, weights) for one in answers], axis=0)
         f1, patients = float(resampler.f1(answers).mean()), round(fmean(n for _, n in runs))
         points[share] = Point(patients, f1, *resampler.interval(f1, resampled[share]))
-    noun = refitter.study.settings.group_noun
+    noun = refitter.study.settings.census.id_noun
     gain = percentiles(resampled[1.0] - resampled[0.5])
     by_size = {point.patients: point for point in points.values()}
     return LearningCurve(noun, list(by_size.values()), points[0.5], points[1.0], gain)
@@ -57,7 +57,7 @@ def learning_curve(refitter: Refitter) -> LearningCurve:
 
 def _answers(refitter: Refitter, share: float, seed: int) -> tuple[np.ndarray, float]:
     """Out of fold, with each fold trained on a share of its groups; and how many those were."""
-    samples, splits = refitter.dataset.samples, refitter.dataset.splits
+    samples, splits = refitter.cohort.samples, refitter.cohort.splits
     rng = np.random.default_rng(seed)
     training_rows = {
         fold: training[_some_groups(samples.labels[training], samples.groups[training], share, rng)]

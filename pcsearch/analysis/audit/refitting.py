@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
 from pcsearch.features.extractor import Extractor
-from pcsearch.study.datasets import study_dataset
+from pcsearch.study.cohorts import searched_cohort
 from pcsearch.study.recommending import Blend, Recommender
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial
@@ -23,7 +23,7 @@ class Refitter:
     """`blend` is the recommended model, and `part` is what is trained in its place."""
 
     study: Study
-    dataset: Dataset
+    cohort: Cohort
     blend: Blend
     extractor: Extractor
 
@@ -32,10 +32,8 @@ class Refitter:
         cls, study: Study, trials: Sequence[Trial], device: str, weights: str | Path | None
     ) -> "Refitter":
         blend = Recommender(study, trials).blend()
-        dataset = study_dataset(study)
-        return cls(
-            study, dataset, blend, Extractor.start(device, weights or study.settings.weights)
-        )
+        cohort = searched_cohort(study)
+        return cls(study, cohort, blend, Extractor.start(device, weights or study.settings.weights))
 
     @cached_property
     def part(self) -> Blend:
@@ -48,8 +46,8 @@ class Refitter:
     @cached_property
     def folds(self) -> list[Fitted]:
         """Each trained without one of the study's folds."""
-        return list(self.fit(dict(enumerate(training for training, _ in self.dataset.splits))))
+        return list(self.fit(dict(enumerate(training for training, _ in self.cohort.splits))))
 
     def fit(self, training_rows: Mapping[int, np.ndarray]) -> Iterator[Fitted]:
-        stacks = fit(self.extractor, self.candidate, self.dataset.samples, training_rows)
+        stacks = fit(self.extractor, self.candidate, self.cohort.samples, training_rows)
         return chain.from_iterable(stacks)

@@ -73,9 +73,9 @@ class _Changed:
 
 def robustness(refitter: Refitter) -> list[Robustness]:
     """Each image is scored by the fold's model that never saw its patient."""
-    samples = refitter.dataset.samples
+    samples = refitter.cohort.samples
     rows, bags = _some_samples(samples.bags, samples.labels)
-    folds = refitter.study.images.folds[rows]
+    folds = refitter.study.samples.folds[rows]
 
     def answers_for(scored: list[Bag]) -> np.ndarray:
         answers = np.zeros(len(rows), np.int64)

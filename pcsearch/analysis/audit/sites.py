@@ -1,12 +1,14 @@
 """The score within each site, and on each site when it is left out of training."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from pcsearch.analysis.audit.refitting import Refitter
-from pcsearch.data.reading import columns
 from pcsearch.evaluation.metrics import score
+
+_MOST_SITES = 30  # each costs a fit
 
 Figures = dict[str, float | None]  # F1, balanced accuracy and AUC need two classes
 
@@ -32,9 +34,11 @@ class Sites:
 
 
 def sites_of(refitter: Refitter, column: str) -> Sites:
-    dataset, samples = refitter.dataset, refitter.dataset.samples
-    cells = columns.commonest_spellings(column, [row[column] for row in dataset.rows])
-    names, site_of = np.unique([cells[row] for row in dataset.first_images], return_inverse=True)
+    cohort, samples = refitter.cohort, refitter.cohort.samples
+    cells = cohort.of_samples(column)
+    largest = dict(Counter(cells).most_common(_MOST_SITES))
+    named = [cell if cell in largest else "the smaller sites" for cell in cells]
+    names, site_of = np.unique(named, return_inverse=True)
     training_rows = {}
     for number in range(len(names)):
         # A patient who was seen at two sites must not help to score either.

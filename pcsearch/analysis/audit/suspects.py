@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
 from pcsearch.evaluation.calibration import calibrated, fit_temperature
 from pcsearch.study.recommending import Blend
 
@@ -20,9 +20,9 @@ class Suspect:
     probability: float
 
 
-def suspects_of(blend: Blend, dataset: Dataset) -> list[Suspect]:
+def suspects_of(blend: Blend, cohort: Cohort) -> list[Suspect]:
     """Every sample, the most surely contradicted first."""
-    samples, patients = dataset.samples, dataset.sample_ids()
+    samples, patients = cohort.samples, cohort.of_samples(cohort.id_column)
     temperature = fit_temperature(samples.labels, blend.probabilities).temperature
     probabilities = calibrated(blend.probabilities, temperature)
     # The label's own probability keeps its digits near zero, where the other's would round to one.

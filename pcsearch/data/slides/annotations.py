@@ -8,9 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from pcsearch.data.reading.grids import read_text
 from pcsearch.data.slides.tile_grid import TileGrid
-from pcsearch.data.source import folded, tidy
+from pcsearch.data.text import folded, tidy
 from pcsearch.errors import InputError
 
 ENDINGS = (".geojson", ".json")
@@ -49,7 +48,7 @@ def read_areas(path: Path, slide_size: tuple[int, int]) -> list[Area]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over 200 MB, the limit. Export only the annotations.")
     try:
-        content = json.loads(read_text(path))
+        content = json.loads(path.read_bytes())
         features = content if isinstance(content, list) else content.get("features", [content])
         areas = [area for feature in features for area in _areas_of(feature)]
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pcsearch.data.importing.walking import MAX_IMAGES, as_text, file_named, survey
 from pcsearch.data.pixels import UnreadableImageError
 from pcsearch.data.pixels.formats import SLIDE_SUFFIXES
 from pcsearch.data.problems import Problems
-from pcsearch.data.reading.walking import MAX_IMAGES, as_text, file_named, survey
 from pcsearch.data.slides import records
 from pcsearch.data.slides.annotations import Area, annotation_files, labels_of, read_areas
 from pcsearch.data.slides.cutting import Cell, cut_tiles, write_jpeg
@@ -21,7 +21,7 @@ from pcsearch.data.slides.reading import COARSEST_MPP, FINEST_MPP, opened, requi
 from pcsearch.data.slides.records import Cutting, SlideRecord
 from pcsearch.data.slides.thumbnails import kept_tiles
 from pcsearch.data.slides.tile_grid import LEAST_TISSUE, TileGrid, tissue_of
-from pcsearch.data.source import folded
+from pcsearch.data.text import folded
 from pcsearch.errors import InputError, class_counts, count_of, listing
 from pcsearch.files import check_output
 

@@ -15,17 +15,23 @@ _SUBSETS_TRIED = 50
 
 def join_groups(*memberships: Sequence[object] | np.ndarray) -> np.ndarray:
     """Ids from 0, by first appearance, such that rows which share any membership share an id."""
-    groups = _numbered(memberships[-1])
+    groups = numbered(memberships[-1])
     for membership in memberships[:-1]:
-        keys = _numbered(membership)
+        keys = numbered(membership)
         first_row_of_key = np.unique(keys, return_index=True)[1]
         groups = merged(groups, np.arange(len(keys)), first_row_of_key[keys])
     return groups
 
 
+def spanning(groups: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The groups whose rows lie in more than one part. Both arrays are (rows,)."""
+    distinct_pairs = np.unique(np.c_[groups, parts], axis=0)
+    return np.flatnonzero(np.bincount(distinct_pairs[:, 0]) > 1)
+
+
 def partition_key(folds: np.ndarray) -> bytes:
     """Equal for two sets of folds that differ only in how the folds are numbered."""
-    return _numbered(folds.tolist()).tobytes()
+    return numbered(folds.tolist()).tobytes()
 
 
 def assign_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -112,7 +118,8 @@ def repeated_hold_outs(labels: np.ndarray, groups: np.ndarray, seed: int) -> lis
     return [hold_out(labels, groups, 0.2, seed * HOLD_OUTS + turn) for turn in range(HOLD_OUTS)]
 
 
-def _numbered(keys: Iterable[object]) -> np.ndarray:
+def numbered(keys: Iterable[object]) -> np.ndarray:
+    """Each key's number, from 0, by first appearance."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 

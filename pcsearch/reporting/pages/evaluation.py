@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pcsearch.data.dataset import SYNTHETIC_NOTICE
-from pcsearch.data.reading.columns import noun_for
+from pcsearch.data.cohort import SYNTHETIC_NOTICE
+from pcsearch.data.headings import noun_for
 from pcsearch.data.source import DataLike, as_data
 from pcsearch.errors import class_counts, count_of
 from pcsearch.evaluation.resampling import Resampler

@@ -6,7 +6,8 @@ from typing import Any
 from rich.console import RenderableType
 
 from pcsearch.config.candidate import Candidate
-from pcsearch.data.dataset import SYNTHETIC_NOTICE, Dataset
+from pcsearch.data.cohort import SYNTHETIC_NOTICE, Cohort
+from pcsearch.data.source import Data
 from pcsearch.evaluation.metrics import metric_name, no_skill_f1
 from pcsearch.evaluation.scores import Scores
 from pcsearch.reporting.tables.papers import (
@@ -21,11 +22,11 @@ from pcsearch.search.baselines import PAPERS, all_baselines
 
 
 class Comparison:
-    def __init__(self, dataset: Dataset, protocol: str, repeats: int | None) -> None:
-        self._dataset = dataset
+    def __init__(self, cohort: Cohort, data: Data, protocol: str, repeats: int | None) -> None:
+        self._cohort, self._data = cohort, data
         self._protocol = protocol
         self._repeats = repeats
-        self._floor = no_skill_f1([dataset.samples.labels], positive=dataset.positive_index)
+        self._floor = no_skill_f1([cohort.samples.labels], positive=cohort.positive_index)
         self._rows: list[PaperRow] = []
 
     def add(self, name: str, candidate: Candidate, scores: Scores) -> None:
@@ -33,7 +34,7 @@ class Comparison:
         self._rows.append(
             PaperRow(
                 name,
-                Scores(scores, self._dataset.classes),
+                Scores(scores, self._cohort.classes),
                 pretrained=candidate.pretrained is not None,
                 shortened=baseline.is_shortened(candidate) if baseline else False,
                 published=baseline.published if baseline else {},
@@ -45,36 +46,36 @@ class Comparison:
             {
                 **row.scores.summary(),
                 "name": row.name,
-                "metric": metric_name(self._dataset.positive),
-                "class_means": self._dataset.positive is None,
-                "patient_ids": self._dataset.group_column is not None,
-                "where": self._dataset.source.where,
+                "metric": metric_name(self._cohort.positive),
+                "class_means": self._cohort.positive is None,
+                "patient_ids": "patient" in self._cohort.roles,
+                "where": self._data.where,
                 "protocol": self._protocol,
                 "repeats": self._repeats,
                 "repeat_f1": row.scores.repeat_f1(self._repeats) if self._repeats else None,
                 "no_skill_f1": self._floor,
                 "pretrained": row.pretrained,
                 "shortened": row.shortened,
-                "synthetic": self._dataset.synthetic,
+                "synthetic": self._cohort.synthetic,
             }
             for row in self._rows
         ]
 
     def tables(self) -> Iterator[RenderableType]:
-        where = "".join(f"{condition}: " for condition in self._dataset.source.conditions())
+        where = "".join(f"{condition}: " for condition in self._data.conditions())
         splits = "nine hold-outs" if self._protocol == "holdout" else "the folds"
-        yield f"{where}{self._dataset}"
-        if self._dataset.synthetic:
+        yield f"{where}{self._cohort}"
+        if self._cohort.synthetic:
             yield SYNTHETIC_NOTICE
         if self._repeats:
             splits += f", drawn afresh and trained with a new seed {self._repeats} times"
         yield (
-            f"Percent, as mean (sd) over {splits}. Metric: {metric_name(self._dataset.positive)}. "
+            f"Percent, as mean (sd) over {splits}. Metric: {metric_name(self._cohort.positive)}. "
             f"One fixed answer scores {100 * self._floor:.1f}."
         )
-        if self._dataset.group_column is None:
+        if "patient" not in self._cohort.roles:
             yield NO_PATIENT_IDS
-        yield from paper_table(self._rows, by_class=self._dataset.positive is None).for_terminal()
+        yield from paper_table(self._rows, by_class=self._cohort.positive is None).for_terminal()
         if self._repeats:
             for row in self._rows:
                 each = ", ".join(map(percent, row.scores.repeat_f1(self._repeats)))

@@ -1,6 +1,7 @@
 """The corrected estimate as tables. Every score in them pools the folds."""
 
 from pcsearch.analysis.estimate import Estimate
+from pcsearch.reporting.tables.held_out import mixed_note
 from pcsearch.reporting.tables.papers import class_table, percent, signed
 from pcsearch.reporting.tables.text_table import TextTable
 from pcsearch.study.storage import Study
@@ -22,18 +23,22 @@ def estimate_table(study: Study, estimate: Estimate, *, with_raw: bool = True) -
     rows = {"Recommended, corrected": estimate.corrected}
     if with_raw:
         rows["Recommended, raw (optimistic)"] = estimate.raw
-    notes, settings = [], study.settings
-    if (patients := estimate.by_patient) and settings.unit != settings.check["group_column"]:
-        noun = settings.group_noun
-        if "f1" in patients["raw"]:
-            rows[f"Each {noun} as one case"] = patients["corrected"]
+    rows["One fixed answer (floor)"] = estimate.no_skill
+    notes, census = [], study.settings.census
+    if (patients := estimate.by_patient) and census.unit != census.id_column:
+        noun, corrected = census.id_noun, patients["corrected"]
+        # Without some of them it is no score of the cohort, and needs the note to be read.
+        if "no_skill" in patients and (with_raw or not corrected["mixed"]):
+            rows[f"Each {noun} as one case"] = corrected
+            rows[f"The floor by {noun}"] = patients["no_skill"]
         if with_raw:
             notes.append(
-                f"Accuracy within each {noun}, averaged over all {estimate.groups}: "
-                f"{percent(patients['corrected']['image_accuracy'])} corrected, "
+                f"Accuracy within each {noun}, averaged over all "
+                f"{corrected['patients'] + corrected['mixed']}: "
+                f"{percent(corrected['image_accuracy'])} corrected, "
                 f"{percent(patients['raw']['image_accuracy'])} raw."
             )
-    rows["One fixed answer (floor)"] = estimate.no_skill
+            notes += mixed_note(int(corrected["mixed"]), noun)
     return TextTable(
         ["In percent", *(f">{title}" for title in measures.values())],
         [[name, *(percent(scores[key]) for key in measures)] for name, scores in rows.items()],

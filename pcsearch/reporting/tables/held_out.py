@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from pcsearch.data.reading.columns import noun_for
+from pcsearch.data.headings import noun_for
 from pcsearch.errors import count_of, listing
 from pcsearch.evaluation.metrics import CLASS_METRICS
 from pcsearch.reporting.tables.papers import NO_PATIENT_IDS, PAPER_METRICS, percent, with_interval
@@ -23,7 +23,12 @@ _TITLES = {
     "mcc": "MCC",
     "auc": "AUC",
 }
-_OF_A_CLASS = ("precision", "recall", "specificity", "auc")
+_OF_A_CLASS = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "specificity": "Specificity",
+    "auc": "AUC",
+}
 
 
 def held_out_tables(scores: Scores) -> Iterator[RenderableType]:
@@ -77,22 +82,28 @@ def scores_table(scores: Scores) -> TextTable:
     titles = {} if scores["metric"] == "macro-F1" else {"f1": scores["metric"]}
     for key, title in _TITLES.items():
         is_mean = _has_class_means(scores) and key in _OF_A_CLASS
-        titles[key] = f"{title.partition(' (')[0]}, mean of classes" if is_mean else title
+        titles[key] = f"{_OF_A_CLASS[key]}, mean of classes" if is_mean else title
     columns, notes = [scores], []
     if patients := scores.get("by_patient"):
         noun = noun_for(patients["column"])
         if patients["patients"]:
             columns.append(patients)
             notes.append(f"A {noun}'s answer is from the mean of its images' probabilities.")
-        if mixed := patients["mixed"]:
-            notes.append(
-                f"{count_of(mixed, noun)} {'has' if mixed == 1 else 'have'} several labels, and so "
-                f"no one right answer. Such a {noun} counts only in the scores by image."
-            )
+            if not _has_class_means(scores):
+                notes.append(f"A {noun} has the disease if any of its images has.")
+        notes += mixed_note(patients["mixed"], noun)
     headings = [f">{count_of(one['images'], noun_for(one.get('unit')))}" for one in columns]
     rows = [[title, *(_cell(one, key) for one in columns)] for key, title in titles.items()]
     rows.append(["The floor of F1", *(percent(one["no_skill_f1"]) for one in columns)])
     return TextTable(["Percent (95% interval)", *headings], rows, notes)
+
+
+def mixed_note(mixed: int, noun: str) -> Iterator[str]:
+    if mixed:
+        yield (
+            f"{count_of(mixed, noun)} {'has' if mixed == 1 else 'have'} several labels, and so "
+            f"no one right answer. Such a {noun} counts only in the scores by image."
+        )
 
 
 def classes_table(scores: Scores, *, intervals: bool) -> TextTable:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from pcsearch.analysis.estimate import Estimate, estimate
 from pcsearch.analysis.stages import compare_stages
-from pcsearch.data.dataset import SYNTHETIC_NOTICE
+from pcsearch.data.cohort import SYNTHETIC_NOTICE
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.reporting.tables.estimate import classes_table, differences_table, estimate_table
 from pcsearch.reporting.tables.papers import (
@@ -50,15 +50,15 @@ def summary(study: Study) -> dict[str, Any]:
     return {
         "study": study.name,
         "verdict": verdict(study, estimated).kind if estimated else None,
-        "shortcuts": [shortcut.model_dump() for shortcut in settings.shortcuts],
-        "unit": settings.unit,
+        "shortcuts": [shortcut.model_dump() for shortcut in settings.census.shortcuts],
+        "unit": settings.census.unit,
         "data": settings.description,
         "synthetic": settings.synthetic,
         "effort": settings.effort,
         "metric": "macro_f1" if settings.positive is None else "f1",
         "positive": settings.positive,
         "class_means": settings.positive is None,
-        "patient_ids": settings.has_patient_ids,
+        "patient_ids": settings.census.has_patients,
         "no_skill_f1": settings.no_skill_f1,
         "best": best.number if best else None,
         "estimate": estimated.summary() if estimated else None,
@@ -119,7 +119,7 @@ def scale_notes(study: Study) -> Iterator[str]:
         f"corrected for selection. They rank by {metric_name(settings.positive)}. One fixed answer "
         f"scores {percent(settings.no_skill_f1)} in the same way."
     )
-    if not settings.has_patient_ids:
+    if not settings.census.has_patients:
         yield NO_PATIENT_IDS
 
 
@@ -143,7 +143,7 @@ def results_table(study: Study, trials: Sequence[Trial], estimated: Estimate | N
             "The winner is the best of many trials, so its row is optimistic.",
             f"With the folds pooled, and so not comparable with the rows: the recommended model, "
             f"{estimated.recommended}. {headline(study, *estimated.with_interval)}",
-            *shortcut_sentences(study.settings.shortcuts),
+            *shortcut_sentences(study.settings.census.shortcuts),
         ]
     return replace(table, notes=notes)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 from rich.text import Text
 
-from pcsearch.data.dataset import SYNTHETIC_NOTICE
+from pcsearch.data.cohort import SYNTHETIC_NOTICE
 from pcsearch.errors import count_of, listing
 from pcsearch.reporting.tables.papers import percent, signed, with_interval
 from pcsearch.reporting.tables.text_table import TextTable
@@ -118,20 +118,20 @@ def _sites(audit: "Findings", sites: "Sites") -> Answer:
 def _suspects(audit: "Findings") -> Answer:
     settings = audit.study.settings
     contradicted = [one for one in audit.suspects if one.prediction != one.label]
-    question, noun = "Which labels may be wrong?", settings.sample_noun
+    question, noun = "Which labels may be wrong?", settings.census.sample_noun
     if not contradicted:
         return Answer(
             "suspects", question, [f"The model agrees with the label of every {noun}."], None
         )
+    census = settings.census
+    owners = {census.id_noun.capitalize(): [one.patient or "" for one in contradicted]}
     cells = {
         noun.capitalize(): ["/".join(one.image.split("/")[-2:]) for one in contradicted],
-        "Patient": [one.patient or "" for one in contradicted],
+        **(owners if census.id_column not in (None, census.unit) else {}),
         "Label": [one.label for one in contradicted],
         "Model": [one.prediction for one in contradicted],
         ">Doubt": [percent(one.probability) for one in contradicted],
     }
-    if not settings.has_patient_ids and noun != "patient":
-        del cells["Patient"]
     rows = [list(row) for row in zip(*cells.values(), strict=True)][:SUSPECTS_SHOWN]
     sentence = (
         f"The model contradicts {len(contradicted)} of {count_of(len(audit.suspects), noun)}. Look "
@@ -188,7 +188,7 @@ def _robustness(audit: "Findings") -> Answer:
     if worst.fall >= _CLEAR_FALL:
         sentence = f"{_CHANGES[worst.change]} costs the most: {percent(worst.fall)} points of F1."
     note = (
-        f"On {count_of(worst.samples, audit.study.settings.sample_noun)}, which score "
+        f"On {count_of(worst.samples, audit.study.settings.census.sample_noun)}, which score "
         f"{percent(worst.before)} unchanged. Low and High bound the change, at 95%. The changes "
         "are simulated, and a real laboratory can differ by more."
     )

@@ -37,7 +37,7 @@ def brief(
     lost = {trial.baseline for trial in trials if trial.baseline and trial.failure}
     lost -= {trial.baseline for trial in trials if trial.complete}
     about = wrapped(
-        f"Study {study.name}: {study.settings.description.partition(' (if a patient')[0]}.",
+        f"Study {study.name}: {study.settings.description}.",
         f"Trials: {state_counts(trials) or 'none'}.",
         f"Failed baselines: {len(lost)}." if lost else None,
         "`pcsearch show --all` has the rest.",

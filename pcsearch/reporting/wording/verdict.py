@@ -10,13 +10,13 @@ from typing import Literal
 
 from pcsearch.analysis.estimate import Estimate
 from pcsearch.data.checks.shortcuts import Shortcut
-from pcsearch.data.dataset import SYNTHETIC_NOTICE
+from pcsearch.data.cohort import SYNTHETIC_NOTICE
 from pcsearch.errors import count_of, listing
 from pcsearch.evaluation.metrics import metric_name
 from pcsearch.evaluation.resampling import ENOUGH_GROUPS
 from pcsearch.reporting.tables.papers import percent
-from pcsearch.search.updating import update_sentence
-from pcsearch.study.rescoring import rescoring_note, unlocked_model, unlocked_scores
+from pcsearch.study.lineage import is_test_set_fresh
+from pcsearch.study.rescoring import rescoring_note, unlocked_model, unlocked_scores, update_scores
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial
 
@@ -46,7 +46,7 @@ def verdict(
     study: Study, estimate: Estimate, shortcuts: Sequence[Shortcut] | None = None
 ) -> Verdict:
     """Without `shortcuts`, those that were found when the study last ran."""
-    found = study.settings.shortcuts if shortcuts is None else shortcuts
+    found = study.settings.census.shortcuts if shortcuts is None else shortcuts
     kind, judgement = _judged(estimate, [one for one in found if one.flagged and one.is_technical])
     opening = "As a demonstration" if study.settings.synthetic else "The number for a paper"
     figure = (
@@ -57,7 +57,7 @@ def verdict(
         figure = (
             f"{opening}: {test['metric']} {percent(test['f1'])}% (95% interval "
             f"{percent(test['low'])} to {percent(test['high'])}) on the locked test set of "
-            f"{count_of(test['images'], study.settings.sample_noun)}, where the floor is "
+            f"{count_of(test['images'], study.settings.census.sample_noun)}, where the floor is "
             f"{percent(test['no_skill_f1'])}. {headline(study, *estimate.with_interval)}"
         )
         if test["f1"] <= test["no_skill_f1"] and kind == "skilled":
@@ -75,11 +75,11 @@ def verdict(
 
 def headline(study: Study, f1: float, low: float, high: float) -> str:
     settings = study.settings
-    subject = "new patients"
-    if not settings.has_patient_ids:
-        subject = "more images that may come from the same patients"
+    subject = f"new {settings.census.id_noun}s"
+    if not settings.census.has_patients:
+        subject += ", which may come from the same patients"
     interval = f"95% interval {percent(low)} to {percent(high)}"
-    if settings.check["groups"] < ENOUGH_GROUPS:
+    if settings.census.groups < ENOUGH_GROUPS:
         interval = f"unreliable {interval}"
     return (
         f"Expected {metric_name(settings.positive)} on {subject}: {percent(f1)}% ({interval}), "
@@ -127,19 +127,35 @@ def _judged(estimate: Estimate, technical: Sequence[Shortcut]) -> tuple[Kind, st
 def _cautions(study: Study, estimate: Estimate) -> Iterator[str]:
     if study.settings.synthetic:
         yield SYNTHETIC_NOTICE
-    if not study.settings.has_patient_ids:
+    census = study.settings.census
+    if not census.has_patients:
         yield (
-            "No column says which images share a patient or slide. If some do, every score here "
+            f"No column says which {census.id_noun}s share a patient. If some do, every score here "
             "is too high. Add a patient column."
         )
     if not estimate.reliable:
         yield f"With only {estimate.groups} groups the interval is unreliable. It needs ten."
-    if (locked := study.settings.check["locked"]) and unlocked_scores(study) is None:
-        yield f"{locked} images are locked away, for `pcsearch unlock` to score once."
+    if is_test_set_fresh(study):
+        yield f"{census.locked} images are locked away, for `pcsearch unlock` to score once."
+    elif census.locked and unlocked_scores(study) is None:
+        yield f"A related study has scored the {census.locked} locked images, so they are spent."
     if sentence := update_sentence(study):
         yield sentence
     if note := rescoring_note(study):
         yield note
+
+
+def update_sentence(study: Study) -> str | None:
+    """The earlier model's score on the patients that `--update` added, if there were any."""
+    if (scores := update_scores(study)) is None:
+        return None
+    test = "A true test" if scores["patient_ids"] else "A test, if no patient came twice"
+    tested = count_of(scores["images"], f"new {study.settings.census.sample_noun}")
+    return (
+        f"{test}: the model of {study.settings.start_from!r}, on {tested} that it had not seen, "
+        f"scored {scores['metric']} {percent(scores['f1'])} (95% interval "
+        f"{percent(scores['low'])} to {percent(scores['high'])})."
+    )
 
 
 def _next(study: Study, estimate: Estimate, kind: Kind) -> tuple[str, list[str]]:
@@ -160,7 +176,7 @@ def _next(study: Study, estimate: Estimate, kind: Kind) -> tuple[str, list[str]]
             "whether more patients would help.",
             ["audit"],
         )
-    if study.settings.check["locked"] and unlocked_scores(study) is None:
+    if is_test_set_fresh(study):
         return "What to do: when you have finished searching, score the test set.", ["unlock"]
     return (
         "What to do: train it, and test it on another laboratory's patients, whose stains or "

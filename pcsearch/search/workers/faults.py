@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
 from pcsearch.data.pixels import UnreadableImageError
 from pcsearch.errors import InputError, MachineError, TrainingError, count_of, listing
 from pcsearch.study.claims import Takeover
@@ -26,14 +26,14 @@ _NOTHING_LOST = "No trial was failed, and the same command goes on from here."
 
 
 @contextmanager
-def blaming_the_candidate(dataset: Dataset) -> Iterator[None]:
+def blaming_the_candidate(cohort: Cohort) -> Iterator[None]:
     """Whatever the block raises becomes a TrainingError, unless the machine is at fault."""
     try:
         yield
     except MachineError:
         raise
     except Exception as error:
-        _raise_machine_fault(error, dataset)
+        _raise_machine_fault(error, cohort)
         reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise TrainingError(_storable(reason)) from error
 
@@ -52,8 +52,8 @@ def failure_after(takeover: Takeover) -> str | None:
     return None
 
 
-def _raise_machine_fault(error: BaseException, dataset: Dataset) -> None:
-    if gone := [image.path for image in dataset.images if not image.path.exists()]:
+def _raise_machine_fault(error: BaseException, cohort: Cohort) -> None:
+    if gone := [image.path for image in cohort.images if not image.path.exists()]:
         raise MachineError(
             f"Cannot find {count_of(len(gone), 'image')} any more: {listing(gone, 4)}. "
             f"Restore them. {_NOTHING_LOST}"

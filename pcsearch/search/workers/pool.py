@@ -3,64 +3,71 @@
 import math
 import time
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import torch
 
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
+from pcsearch.features.devices import Runtime
 from pcsearch.features.extractor import Extractor
 from pcsearch.features.gpus import worker_devices
+from pcsearch.models.weights import Weights
 from pcsearch.search.agenda import Agenda
 from pcsearch.search.pretraining_plan import PretrainingPlan
+from pcsearch.search.request import Request
 from pcsearch.search.workers.processes import WorkOrder, child_processes, dask_cluster, supervise
-from pcsearch.search.workers.progress import Listener, Watcher
+from pcsearch.search.workers.progress import Watcher
 from pcsearch.search.workers.runner import Runner
-from pcsearch.study.locations import StudyLocation
 from pcsearch.study.storage import Study
 
 
 @dataclass(frozen=True)
 class WorkerPool:
-    location: StudyLocation
-    extractor: Extractor
-    pretraining: PretrainingPlan
-    device: str
-    workers: int | None
-    scheduler: str | None
-    deadline: float
-    listener: Listener | None
+    """`devices` has an entry for each worker."""
 
-    def finish(self, study: Study, dataset: Dataset, trials: int) -> bool:
+    request: Request
+    devices: list[str]
+    extractor: Extractor
+    deadline: float
+
+    @classmethod
+    def of(cls, request: Request, weights: Path | None, deadline: float) -> Self:
+        devices = worker_devices(request.device, request.workers)
+        runtime = Runtime.choose(request.device, computes=_is_the_worker(request, devices))
+        return cls(request, devices, Extractor(runtime, Weights(weights)), deadline)
+
+    def finish(self, study: Study, cohort: Cohort, trials: int, plan: PretrainingPlan) -> bool:
         """Work until the study holds that many searched trials. False if the time ran out."""
-        settings = study.settings
-        devices = worker_devices(self.device, self.workers)
+        settings, request, devices = study.settings, self.request, self.devices
         agenda = Agenda(settings, trials, first_new=len(study.trials()))
-        pretraining = self.pretraining.for_study(settings)
-        is_the_worker = len(devices) == 1 and self.scheduler is None
+        pretraining = plan.for_study(settings)
+        is_the_worker = _is_the_worker(request, devices)
         # Timing it here would take memory on a card that belongs to a worker.
         timed = is_the_worker or self.extractor.runtime.is_cpu
         pretraining.announce(agenda.due_baselines(study.trials()), timed=timed)
         watcher = Watcher(
-            study, self.listener, wanted=trials, workers=len(devices), deadline=self.deadline
+            study, request.on_progress, wanted=trials, workers=len(devices), deadline=self.deadline
         )
         if is_the_worker:
-            runner = Runner(study, dataset, self.extractor, pretraining, agenda, watcher.look)
+            runner = Runner(study, cohort, self.extractor, pretraining, agenda, watcher.look)
             return runner.run(self.deadline)
         storage = None
-        if self.location.storage:
+        if request.location.storage:
             storage = study.database.url.render_as_string(hide_password=False)
         order = WorkOrder(
             name=study.name,
             key=study.key,
-            root=self.location.root.resolve(),
+            root=request.location.root.resolve(),
             storage=storage,
             settings=settings,
             trials=trials,
             first_new=agenda.first_new,
             seconds=None if math.isinf(self.deadline) else self.deadline - time.monotonic(),
-            device=self.device,
+            device=request.device,
         )
-        if self.scheduler:
-            placed = dask_cluster(self.scheduler, order, self.workers)
+        if request.scheduler:
+            placed = dask_cluster(request.scheduler, order, request.workers)
         else:
             threads = max(1, torch.get_num_threads() // len(devices))
             orders = [
@@ -70,3 +77,8 @@ class WorkerPool:
             placed = child_processes(orders, watcher)
         with placed as futures:
             return supervise(futures, watcher)
+
+
+def _is_the_worker(request: Request, devices: list[str]) -> bool:
+    """Whether this process scores the trials itself."""
+    return len(devices) == 1 and request.scheduler is None

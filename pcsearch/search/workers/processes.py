@@ -22,7 +22,7 @@ from pcsearch.errors import InputError
 from pcsearch.interrupts import stop_now
 from pcsearch.search.agenda import Agenda
 from pcsearch.search.workers.progress import Watcher
-from pcsearch.study.datasets import study_dataset
+from pcsearch.study.cohorts import searched_cohort
 from pcsearch.study.locations import StudyLocation
 from pcsearch.study.settings import Settings
 from pcsearch.study.storage import Study
@@ -65,7 +65,7 @@ def work(encoded_order: str) -> bool:
         )
     study = Study(database, order.key, location.folder(order.name))
     try:
-        dataset = study_dataset(study, settings.data)
+        cohort = searched_cohort(study)
     except InputError as error:
         raise InputError(f"A worker cannot use the data:\n{error}") from None
 
@@ -85,7 +85,7 @@ def work(encoded_order: str) -> bool:
     pretraining = PretrainingPlan(extractor, settings, order.root)
     pretraining.require_weights(searching=order.trials > 0)
     agenda = Agenda(settings, order.trials, order.first_new)
-    return Runner(study, dataset, extractor, pretraining, agenda).run(deadline)
+    return Runner(study, cohort, extractor, pretraining, agenda).run(deadline)
 
 
 def supervise(futures: Sequence[Future[bool]], watcher: Watcher) -> bool:

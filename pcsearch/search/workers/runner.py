@@ -11,7 +11,7 @@ from optuna.trial import TrialState
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.dimensions import Params
-from pcsearch.data.dataset import Dataset
+from pcsearch.data.cohort import Cohort
 from pcsearch.errors import InputError, TrainingError
 from pcsearch.features.extractor import Extractor
 from pcsearch.models.cost import inference_gflop, parameter_count, training_gflop
@@ -35,14 +35,14 @@ class Runner:
     def __init__(
         self,
         study: Study,
-        dataset: Dataset,
+        cohort: Cohort,
         extractor: Extractor,
         pretraining: PretrainingPlan,
         agenda: Agenda,
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
         self._study = study
-        self._dataset = dataset
+        self._dataset = cohort
         self._extractor = extractor
         self._pretraining = pretraining
         self._agenda = agenda

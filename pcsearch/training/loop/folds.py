@@ -22,7 +22,7 @@ from pcsearch.training.loop.epochs import FoldRows
 from pcsearch.training.solvers.heads import solve_linear_heads
 from pcsearch.training.trained import DIVERGED, Trained, finite
 
-Seen = Callable[[Batch], Batch]  # the part of a batch's maps that a pass is given
+TrainingRecord = Callable[[Batch], Batch]  # the part of a batch's maps that a pass is given
 
 
 def _whole(batch: Batch) -> Batch:
@@ -77,7 +77,7 @@ class Fold:
         self._solve_head(stage)
 
     @torch.no_grad()
-    def _solve_head(self, stage: Trained, seen: Seen = _whole) -> None:
+    def _solve_head(self, stage: Trained, seen: TrainingRecord = _whole) -> None:
         """If it has a solver: for what the layers below it make of the training rows now."""
         if self._candidate.network.solver is None:
             return
@@ -104,7 +104,7 @@ class Fold:
         probabilities = predictor.from_features([stage.features], rows, self._extractor.runtime)
         return log_loss(self._samples.labels[rows], finite(probabilities))
 
-    def _refresh_batch_norm(self, stage: Trained, seen: Seen = _whole) -> None:
+    def _refresh_batch_norm(self, stage: Trained, seen: TrainingRecord = _whole) -> None:
         batches = stage.features.batches(self._mixed_rows(), self._batch_size)
         refresh_batch_norm(
             stage.tail, ((span, seen(batch)) for span, batch in batches), self._extractor.runtime

@@ -12,11 +12,11 @@ from flask import Flask, Response, abort, render_template, request
 from PIL import Image
 from werkzeug.exceptions import HTTPException
 
+from pcsearch.data.headings import noun_for
+from pcsearch.data.importing import cohort_to_predict
 from pcsearch.data.pixels import UnreadableImageError, decode, is_image_name
 from pcsearch.data.pixels.formats import IMAGE_SUFFIXES
-from pcsearch.data.reading.columns import noun_for
-from pcsearch.data.reading.folders import read_places
-from pcsearch.data.reading.unlabelled import ImageList
+from pcsearch.data.source import Data
 from pcsearch.errors import InputError
 from pcsearch.files import csv_text
 from pcsearch.inference.explaining import heat_of_file
@@ -102,8 +102,9 @@ def _answer(model: Model, name: str, content: bytes) -> dict[str, Any]:
         picture = Image.fromarray(decode(file, at_least=_SIDE)[0])
         picture.thumbnail((_SIDE, _SIDE))
         pixels, heat = np.asarray(picture), None
-        row = {"image": file.name, "magnification": _magnification(name)}
-        predictions = model.predict_each(ImageList(Path(folder), [row]))[1]
+        named = cohort_to_predict(Data(), model.card.task(), [name])
+        stored = replace(named, root=Path(folder), columns=named.columns | {"image": [file.name]})
+        predictions = model.answer(stored)[1]
         if model.card.candidate.network.has_gradients:
             evidence = heat_of_file(model, file, int(predictions.answers[0]))
             heat = jpeg_in_base_64(overlay(pixels, evidence))
@@ -119,8 +120,3 @@ def _answer(model: Model, name: str, content: bytes) -> dict[str, Any]:
         "header": csv_text([header]),
         "line": csv_text([line]),
     }
-
-
-def _magnification(name: str) -> str:
-    (place,) = read_places([name])
-    return (place.ids | place.folders).get("magnification", "")

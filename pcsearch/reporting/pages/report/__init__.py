@@ -10,7 +10,7 @@ from pcsearch.analysis.audit.refitting import Refitter
 from pcsearch.analysis.estimate import Estimate, estimate
 from pcsearch.analysis.stages import compare_stages
 from pcsearch.data.checks.shortcuts import Shortcut
-from pcsearch.data.dataset import SYNTHETIC_NOTICE
+from pcsearch.data.cohort import SYNTHETIC_NOTICE
 from pcsearch.data.problems import shortened
 from pcsearch.errors import InputError
 from pcsearch.evaluation.calibration import calibrated, fit_temperature
@@ -87,7 +87,7 @@ def _found(
     settings, leaders = study.settings, leaders_of(trials)
     said = verdict.verdict(study, estimated, shortcuts)
     raw = estimated.recommended.probabilities
-    probabilities = calibrated(raw, fit_temperature(study.images.labels, raw).temperature)
+    probabilities = calibrated(raw, fit_temperature(study.samples.labels, raw).temperature)
     return {
         "verdict": said,
         "command": verdict.next_command(said, ["--study", study.name]),
@@ -100,7 +100,7 @@ def _found(
             probabilities,
             raw.argmax(1),
             settings.classes,
-            settings.sample_noun,
+            settings.census.sample_noun,
         ),
         "stages": _stages(study, trials),
         "search_plots": plots.of_search(study, trials),
@@ -133,7 +133,7 @@ def _private(
     }
     if not images:
         return parts
-    parts["problems"] = list(map(shortened, study.settings.check["problems"]))
+    parts["problems"] = list(map(shortened, study.settings.census.problems))
     parts["failures"] = leaderboard.failures(trials)
     if leaders_of(trials):
         try:
@@ -175,7 +175,7 @@ def _side_by_side(
     notes = ["In percent, with the folds pooled, and a 95% interval. " + " ".join(metrics)]
     if any(study.settings.synthetic for study in studies):
         notes.append(SYNTHETIC_NOTICE)
-    if not all(study.settings.has_patient_ids for study in studies):
+    if not all(study.settings.census.has_patients for study in studies):
         notes.append(NO_PATIENT_IDS)
     return TextTable(
         ["System", *(f">{study.name}" for study in studies)],

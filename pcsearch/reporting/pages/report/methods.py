@@ -38,24 +38,21 @@ def methods(study: Study, trials: Sequence[Trial]) -> str:
 
 
 def _data(study: Study) -> Iterator[str]:
-    settings, check = study.settings, study.settings.check
-    used = f"{check['images']} {'synthetic images' if settings.synthetic else 'images'}"
-    if settings.unit:
-        used += f" of {count_of(len(study.images.names), settings.sample_noun)}"
-    yield f"We used {used} ({class_counts(check['classes'])})."
-    if settings.unit:
-        yield f"Each {settings.sample_noun}'s images had one label, and were scored together."
-    if check["locked"]:
-        yield f"Another {check['locked']} were kept out of the search as a test set."
-    together = "all copies of an image in one fold"
-    if settings.has_patient_ids:
-        together = (
-            f"each of {check['groups']} groups (by {check['group_column']}), and all copies of an "
-            "image, in one fold"
-        )
-    kind = "given" if check["own_folds"] else "stratified"
-    yield f"They were split into {settings.folds} {kind} folds, with {together}."
-    if not settings.has_patient_ids:
+    settings, census = study.settings, study.settings.census
+    used = f"{census.images} {'synthetic images' if settings.synthetic else 'images'}"
+    if census.unit:
+        used += f" of {count_of(len(study.samples.names), census.sample_noun)}"
+    yield f"We used {used} ({class_counts(census.classes)})."
+    if census.unit:
+        yield f"Each {census.sample_noun}'s images had one label, and were scored together."
+    if census.locked:
+        yield f"Another {census.locked} were kept out of the search as a test set."
+    together = "all copies of an image"
+    if census.group_column:
+        together = f"each of {census.groups} groups (by {census.group_column}), and {together},"
+    kind = "given" if census.own_folds else "stratified"
+    yield f"They were split into {settings.folds} {kind} folds, with {together} in one fold."
+    if not census.has_patients:
         yield (
             "Patients were not known, so the scores are for images that may share a patient with "
             "the training images."
@@ -129,7 +126,7 @@ def _recommended(blend: Blend) -> Iterator[str]:
     else:
         yield "Its members had the lowest out-of-fold Brier scores."
     settings = blend.study.settings
-    unit = "whole groups" if settings.has_patient_ids else "images, each with its copies"
+    unit = "whole groups" if settings.census.group_column else "images, each with its copies"
     yield (
         "Its expected score was estimated from the pooled out-of-fold predictions of the complete "
         f"trials by bootstrap bias correction (Tsamardinos et al. 2018), resampling {unit}. "

@@ -31,34 +31,34 @@ class Mistake:
 
 def mistakes(refitter: Refitter, suspects: Sequence[Suspect]) -> list[Mistake]:
     """The heat is from the fold's model that never saw the image."""
-    dataset, runtime = refitter.dataset, refitter.extractor.runtime
+    cohort, runtime = refitter.cohort, refitter.extractor.runtime
     worst = [one for one in suspects if one.prediction != one.label][:SUSPECTS_SHOWN]
     by_fold = defaultdict(list)
     for suspect in worst:
-        sample = list(dataset.samples.names).index(suspect.image)
-        by_fold[refitter.study.images.folds[sample]].append((suspect, sample))
+        sample = list(cohort.samples.names).index(suspect.image)
+        by_fold[refitter.study.samples.folds[sample]].append((suspect, sample))
     shown = {}
     for fitted in refitter.folds:
         if fitted.fold not in by_fold:
             continue
         predictor = Predictor(fitted.candidate, fitted.float32_networks())
         for suspect, sample in by_fold[fitted.fold]:
-            answer = dataset.classes.index(suspect.prediction)
+            answer = cohort.classes.index(suspect.prediction)
             row = _most_telling(refitter, fitted, sample, answer)
-            image = dataset.images[row]
+            image = cohort.images[row]
             picture = Image.fromarray(decode(image.path, at_least=_SIDE)[0])
             picture.thumbnail((_SIDE, _SIDE))
             pixels, heat = np.asarray(picture), None
             if fitted.candidate.network.has_gradients:
                 inputs = predictor.batch([predictor.prepare(image.pixels)], runtime)
                 heat = jpeg_in_base_64(overlay(pixels, heat_of(predictor, inputs, answer, runtime)))
-            shown[suspect] = Mistake(dataset.names[row], suspect, jpeg_in_base_64(pixels), heat)
+            shown[suspect] = Mistake(cohort.names[row], suspect, jpeg_in_base_64(pixels), heat)
     return [shown[suspect] for suspect in worst]
 
 
 def _most_telling(refitter: Refitter, fitted: Fitted, sample: int, answer: int) -> int:
     """Of a patient's images, the one that speaks most for the answer."""
-    dataset = refitter.dataset
-    rows = np.flatnonzero(dataset.sample_of_image == sample)
-    probabilities = fitted.probabilities_of([(dataset.images[row],) for row in rows])
+    cohort = refitter.cohort
+    rows = np.flatnonzero(cohort.sample_of_image == sample)
+    probabilities = fitted.probabilities_of([(cohort.images[row],) for row in rows.tolist()])
     return int(rows[probabilities[:, answer].argmax()])

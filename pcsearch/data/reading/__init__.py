@@ -1,1 +1,0 @@
-"""Finding and reading a user's files: tables, folders and pixels."""

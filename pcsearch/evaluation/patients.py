@@ -1,0 +1,52 @@
+"""One answer for each patient, from the answers for the patient's images."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+def mean_by_patient(probabilities: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """From … × images × classes to … × patients × classes. `owners` numbers patients from 0."""
+    sizes = np.bincount(owners)
+    in_turn = probabilities[..., np.argsort(owners, kind="stable"), :]
+    sums = np.add.reduceat(in_turn, sizes.cumsum() - sizes, axis=-2)
+    return sums / sizes[:, None].astype(sums.dtype)
+
+
+@dataclass(frozen=True)
+class Patients:
+    """The patients who have one right answer: their `labels`, and the `groups` that they are in.
+
+    With a disease class, a patient has the disease if any image has it. Without one, a patient
+    whose images differ has no right answer, and is not `scored`.
+    """
+
+    owners: np.ndarray
+    scored: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+
+    @classmethod
+    def of(
+        cls, owners: np.ndarray, labels: np.ndarray, groups: np.ndarray, positive: int | None
+    ) -> Self:
+        _, first, owners = np.unique(owners, return_index=True, return_inverse=True)
+        own = labels[first]
+        scored = np.bincount(owners, labels != own[owners]) == 0
+        if positive is not None:
+            own = np.where(np.bincount(owners, labels == positive) > 0, positive, own)
+            scored |= own == positive
+        numbered = np.unique(groups[first][scored], return_inverse=True)[1]
+        return cls(owners, scored, own[scored], numbered)
+
+    def probabilities(self, of_images: np.ndarray) -> np.ndarray:
+        return mean_by_patient(of_images, self.owners)[..., self.scored, :]
+
+    def counts(self, is_right: np.ndarray) -> dict[str, float]:
+        """`image_accuracy` is the mean over all patients of the share of images that are right."""
+        return {
+            "patients": len(self.labels),
+            "mixed": int((~self.scored).sum()),
+            "image_accuracy": float(mean_by_patient(is_right[:, None] * 1.0, self.owners).mean()),
+        }
