@@ -3,7 +3,7 @@
 #
 # A dimension is a list of choices, one fixed value, or a range:
 #   {low: 1, high: 5}    {low: 64, high: 384, step: 32}    {low: 1e-4, high: 1e-2, log: true}
-format_version: 2
+format_version: 3
 
 # D is DenseNet-201's own dense block with ImageNet weights, M is MBConv, T is Transformer.
 # Width and depth apply to M and T.

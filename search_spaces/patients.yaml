@@ -1,7 +1,7 @@
 # The default space with `--unit`, where a label belongs to a patient or a slide.
 # Every image passes through one frozen backbone once. What is searched is how a patient's images
 # are pooled, and the linear head that reads the result. docs/wide.md explains these keys.
-format_version: 2
+format_version: 3
 
 hybrids: false
 backbones:

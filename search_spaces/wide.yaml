@@ -1,6 +1,6 @@
 # The default space, with a larger backbone, tiles and fine-tuning: `pcsearch run --space wide`.
 # docs/wide.md explains each key.
-format_version: 2
+format_version: 3
 
 backbones:
   # Also hf-hub:OWNER/NAME, or a folder such as ./my-model.

@@ -60,16 +60,16 @@ def unlock(
         )
     if study.best() is None or any(trial.running for trial in study.trials()):
         raise InputError("The search has not finished. Run it to its end first.")
-    same_patients = same_patients or settings.data.same_patients
+    same = same_patients or settings.data.same_as_trained
     # Relatives lie side by side, and two of them must not both take one test set for fresh.
     with FileLock(study.folder.parent / "_unlocking.lock"):
-        test = _fresh_part(study, _test_set(study), same_patients)
+        test = _fresh_part(study, _test_set(study), same)
         if note := rescoring_note(study):
             logger.info(note)
         blend = recommended(study)
         extractor = Extractor.start(device, weights or settings.weights)
         train_on(extractor, blend.candidate(), searched_cohort(study), folder)
-        held_out = on_unseen(load_model(folder, device=device), test, same_patients).held_out
+        held_out = on_unseen(load_model(folder, device=device), test, same).held_out
         numbers = [trial.number for trial in blend.trials]
         scores = held_out.scores(settings.positive) | {"trial": numbers[0], "trials": numbers}
         study.record(TEST_ANSWERS, held_out.model_dump(mode="json"))

@@ -119,11 +119,12 @@ def _spellings(name: str) -> Iterator[str]:
     name = name.partition(AT)[0]
     yield from (plain_words(name), loose_key(name), folded(name))
     yield from (f"{word}-{loose_key(name)}" for word in ID_WORDS)
-    parts = [[part] for part in re.split(r"(\d+)", folded(name))]
-    for at in range(1, len(parts), 2)[-2:]:
-        number = parts[at][0].lstrip("0") or "0"
-        parts[at] = [number.zfill(len(number) + zeros) for zeros in range(_MOST_ZEROS + 1)]
-    yield from map("".join, product(*parts))
+    for spelling in (folded(name), loose_key(name)):
+        parts = [[part] for part in re.split(r"(\d+)", spelling)]
+        for at in range(1, len(parts), 2)[-2:]:
+            number = parts[at][0].lstrip("0") or "0"
+            parts[at] = [number.zfill(len(number) + zeros) for zeros in range(_MOST_ZEROS + 1)]
+        yield from map("".join, product(*parts))
 
 
 def _beginnings(name: str) -> list[str]:

@@ -47,6 +47,16 @@ class Data(Value):
             path=self.path.resolve(), clinical=[sheet.resolve() for sheet in self.clinical]
         )
 
+    @property
+    def has_no_ids(self) -> bool:
+        """Whether the user said, with `--group none`, that no column names a patient."""
+        return (self.group or "").lower() == "none"
+
+    @property
+    def same_as_trained(self) -> str | None:
+        """The user's word on whether an id that a model was trained on is the same person."""
+        return self.same_patients or ("no" if self.has_no_ids else None)
+
     def conditions(self) -> list[Condition]:
         return conditions_in(self.where)
 

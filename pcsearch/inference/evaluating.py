@@ -71,7 +71,7 @@ def evaluate(
     cohort = check(data, purpose="evaluate", task=model.card.task()).require_usable()
     names = [by] if isinstance(by, str) else by
     return replace(
-        on_unseen(model, cohort, data.same_patients, names), positive=positive, order=order
+        on_unseen(model, cohort, data.same_as_trained, names), positive=positive, order=order
     )
 
 

@@ -20,7 +20,7 @@ def as_candidate(config: Config, pretrained: str | Path | None = None) -> Candid
 
 
 def refuse_overlap(pretraining: TrainingRecord, cohort: Cohort, data: Data) -> None:
-    if names := list(compress(cohort.names, pretraining.rows_in(cohort, data.same_patients))):
+    if names := list(compress(cohort.names, pretraining.rows_in(cohort, data.same_as_trained))):
         raise InputError(
             f"{len(names)} of the images to be scored, or their patients, are in the pre-training "
             f"data, so their scores would be too high: {listing(names)}. Pre-train on other images."

@@ -20,7 +20,7 @@ def test_yaml_round_trip(name):
         ("dropout: 0.1", "dropout: 1.5", "dropout.*less than 1.*1.5"),
         ("dropout:", "drop_out:", "drop_out: unknown key"),
         ("seed: 0", "seed: 0\nseed: 1", "'seed' is given twice"),
-        ("format_version: 2", "format_version: 3", "Upgrade pcsearch"),
+        ("format_version: 3", "format_version: 4", "Upgrade pcsearch"),
         ("kind: hybrid", "kind: hybird", "Did you mean 'hybrid'"),
         ("width: 32", "width: null", "needs a `width`"),
         ("patience: null", "patience: 3", "needs a `validation_fraction`"),

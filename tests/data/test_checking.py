@@ -114,7 +114,7 @@ def test_the_users_own_folds_are_used_unless_they_leak():
     checked = check("data")
     assert list(checked.cohort.folds) == [int(name[-7:-4]) // 8 for name in checked.cohort.names]
     with_column("mine", "ab" * 10)
-    assert "splits a patient" in errors(Data(path="data", fold_column="mine"))
+    assert "split a patient" in errors(Data(path="data", fold_column="mine"))
 
 
 def test_blank_images_are_named():
@@ -127,7 +127,7 @@ def test_the_demo_set_is_seeded_and_of_pcpams_shape(tmp_path):
     first, second = (check(Data(path=demo_data(tmp_path / name).path)) for name in "ab")
     assert first.cohort.fingerprint() == second.cohort.fingerprint() and first.cohort.synthetic
     assert first.cohort.class_counts == {"cancer": 110, "normal": 84}
-    assert first.cohort.magnifications == {"100x": 97, "40x": 97}
+    assert first.census.magnifications == {"100x": 97, "40x": 97}
 
 
 def test_real_twins(shared):

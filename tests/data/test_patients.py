@@ -128,7 +128,9 @@ def test_a_model_knows_its_patients_under_another_spelling(then, now):
     write(header="image,label,patient", row="{path},{label}," + then, count=12)
     trained_on = read().cohort
     seen = TrainingRecord.of(trained_on)
-    as_typed = Roster(ids={UNSORTED: list(map(hashed, trained_on.cells("patient")))})
+    as_typed = Roster(
+        ids={UNSORTED: [hashed(name.lower()) for name in trained_on.cells("patient")]}
+    )
     write(header="image,label,patient", row="{path},{label}," + now, count=15)
     for roster in (seen.roster, as_typed):
         one_image = TrainingRecord(seen.digests[:1], seen.signatures[:1], roster)

@@ -57,7 +57,7 @@ def test_one_hot_columns_and_another_spelling_of_the_label_are_no_site():
     assert not any(one.flagged and one.is_technical for one in found)
 
 
-def test_check_warns_of_the_hospital_and_not_of_the_diagnosis_or_the_row_number(cli):
+def test_check_names_any_column_that_follows_the_label_but_no_row_number(cli):
     table = write_images("data", count=48) / "labels.csv"
     lines = ["image,label,patient,Hospital,subtype,row,sex"]
     for number, row in enumerate(sorted(read_rows(table), key=lambda row: row["label"])):
@@ -73,7 +73,8 @@ def test_check_warns_of_the_hospital_and_not_of_the_diagnosis_or_the_row_number(
     Path(table).write_text("\n".join(lines))
     found = {one.source: one for one in pcsearch.check("data").census.shortcuts}
     assert set(found) == {"Hospital", "subtype", "row", "sex", "size", "format", "colour"}
-    assert {name for name, one in found.items() if one.flagged} == {"Hospital", "colour"}
+    assert {name for name, one in found.items() if one.flagged} == {"Hospital", "subtype", "colour"}
+    assert not found["subtype"].is_technical
     assert found["Hospital"].score == pytest.approx(22 / 24) and found["subtype"].score == 1
     code, out, _ = cli("check", "--data", "data")
     assert code == 0 and "'Hospital' alone predicts" in out and "can be true biology" in out

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from pcsearch import InputError
+from pcsearch.data.splitting.folds import fresh_folds
 from pcsearch.data.splitting.splits import (
     assign_folds,
     hold_out,
@@ -97,7 +98,7 @@ def test_any_fraction_is_held_out(fraction):
 
 
 def test_fresh_folds_differ_from_the_datasets_and_one_anothers(cohort):
-    fresh = cohort.fresh_folds([0, 0, 1])
+    fresh = fresh_folds(cohort, [0, 0, 1])
     assert len({partition_key(one.folds) for one in [cohort, *fresh]}) == 4
     one_group_a_fold = replace(cohort, groups=cohort.folds)
     with pytest.raises(InputError, match="Drop --repeats"):

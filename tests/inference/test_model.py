@@ -34,9 +34,9 @@ def model(tmp_path_factory, images, weights):
 def test_a_saved_model_predicts_what_training_predicted(cohort, weights, monkeypatch):
     exact = Runtime(torch.device("cpu"), bfloat16=False)
     monkeypatch.setattr(Runtime, "choose", lambda _: exact)
-    pcsearch.train(CANDIDATE, cohort.source, "model", weights=weights)
+    pcsearch.train(CANDIDATE, cohort.root, "model", weights=weights)
     trainer = fit_once(Extractor.start("cpu", weights), CANDIDATE, cohort.samples)
-    predicted = pcsearch.load_model("model").predict(cohort.source.path).probabilities
+    predicted = pcsearch.load_model("model").predict(cohort.root).probabilities
     np.testing.assert_allclose(predicted, trainer.probabilities(np.arange(30)), atol=1e-4)
 
 

@@ -19,6 +19,7 @@ def test_one_row_for_each_patient_and_otherwise_the_tables_own_columns(quick_mod
     rows = [f"{row['image']};{row['patient']};=x" for row in read_rows(table)]
     rows[1] = rows[1].replace(";050;", ";50;")
     rows[2] = rows[2].replace(";051;", ";050;")
+    rows[4] = rows[4].replace(";052;", ";050;")
     table.write_text("\n".join(["File;Patient ID;prediction", *rows]))
     assert cli("predict", quick_model, table, "-o", "each.csv")[0] == 0
     each = {row["image"]: row for row in read_rows("each.csv")}
@@ -26,7 +27,7 @@ def test_one_row_for_each_patient_and_otherwise_the_tables_own_columns(quick_mod
     assert each["normal/101.png"]["input prediction"] == "'=x"
     code, _, err = cli("predict", quick_model, "new", "--by", "patient", "-o", "by.csv")
     by = {row["Patient ID"]: row for row in read_rows("by.csv")}
-    assert code == 0 and "by Patient ID" in err and sorted(by) == ["050", "051", "052"]
+    assert code == 0 and "by Patient ID" in err and sorted(by) == ["050", "051", "052", "50"]
     first = by["050"]
     assert list(first)[:6] == [
         "Patient ID",
@@ -36,7 +37,7 @@ def test_one_row_for_each_patient_and_otherwise_the_tables_own_columns(quick_mod
         "p_normal",
         "agreement",
     ]
-    own = [each[name] for name in ("normal/100.png", "normal/101.png", "cancer/102.png")]
+    own = [each[name] for name in ("normal/100.png", "normal/104.png", "cancer/102.png")]
     mean = np.mean([float(row["p_cancer"]) for row in own])
     assert float(first["p_cancer"]) == pytest.approx(mean, abs=1e-5)
     assert (first["images"], first["prediction"], first["agreement"]) == ("3", "normal", "0.667")
@@ -56,14 +57,16 @@ def test_patients_come_from_folders_but_never_from_class_folders(model):
         model.predict("folders", by="patient")
 
 
-def test_evaluate_scores_patients_too_and_says_which_have_mixed_labels(model, quick_model, cli):
+def test_evaluate_scores_patients_too_and_one_cancer_field_makes_a_cancer_patient(
+    model, quick_model, cli
+):
     table = write_images("new", count=12, first=100) / "labels.csv"
     table.write_text(table.read_text().replace("101.png,normal", "101.png,cancer"))
     scores = model.evaluate("new")
     assert scores["accuracy"] == pytest.approx(11 / 12)
     patients = scores["by_patient"]
-    assert (patients["patients"], patients["mixed"], patients["accuracy"]) == (5, 1, 1)
-    assert "1 patient has several labels" in cli("evaluate", quick_model, "--data", "new")[1]
+    assert (patients["patients"], patients["mixed"], patients["recall"]) == (6, 0, 3 / 4)
+    assert "if any of its images has" in cli("evaluate", quick_model, "--data", "new")[1]
 
 
 def test_a_model_keeps_its_merged_classes_and_its_magnification(images, backbones):

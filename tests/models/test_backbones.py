@@ -112,9 +112,9 @@ def test_weights_that_are_missing_pickled_or_of_another_model_are_refused(backbo
 def test_each_head_learns_and_its_saved_model_agrees(parts, backbones, extractor, cohort):
     candidate = on_backbone(backbones["convnext"], **parts)
     assert first_fold(extractor, candidate, cohort).metrics["auc"] > 0.85
-    pcsearch.train(candidate, cohort.source, "model")
+    pcsearch.train(candidate, cohort.root, "model")
     trained = fit_once(extractor, candidate, cohort.samples, np.arange(30))
-    saved = pcsearch.load_model("model").predict(cohort.source.path).probabilities
+    saved = pcsearch.load_model("model").predict(cohort.root).probabilities
     np.testing.assert_allclose(saved, trained.probabilities(np.arange(30)), atol=0.02)
 
 

@@ -68,7 +68,7 @@ def test_a_label_that_follows_the_hospital_is_flagged_beside_every_headline(ther
 def test_folds_can_keep_each_site_whole(root):
     data = Data(path=root / "labels.csv", label="follows", fold_column="hospital")
     cohort = pcsearch.check(data).require_usable()
-    assert len(set(zip(cohort.folds, [row["hospital"] for row in cohort.rows], strict=True))) == 2
+    assert len(set(zip(cohort.folds, cohort.columns["hospital"], strict=True))) == 2
 
 
 def test_wrong_labels_head_the_suspects_and_all_are_exported(there, cli, tmp_path):

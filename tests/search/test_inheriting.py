@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -32,15 +30,7 @@ def searched(study):
 
 
 def locked(study):
-    return set(study.settings.data.lock.locked)
-
-
-def forget_what_older_studies_lack(study):
-    with closing(sqlite3.connect(study.database.file)) as database, database:
-        database.execute(
-            "UPDATE pcsearch_studies SET settings = "
-            "json_remove(settings, '$.data.lock', '$.history', '$.start_from')"
-        )
+    return set(study.settings.lock.locked.digests)
 
 
 def test_the_space_and_data_are_kept_and_a_resume_checks_the_origin(run, images, space):
@@ -51,8 +41,6 @@ def test_the_space_and_data_are_kept_and_a_resume_checks_the_origin(run, images,
     for study, origin in (("first", "second"), ("second", "second"), ("second", "other")):
         with pytest.raises(InputError, match="was not started from"):
             run(study, start_from=origin)
-    assert len(run("second", start_from="first").trials()) == 1
-    forget_what_older_studies_lack(second)
     assert len(run("second", start_from="first").trials()) == 1
 
 
@@ -80,14 +68,9 @@ def test_no_image_that_any_forebear_searched_is_ever_locked(run, space):
     write_images("all", count=48)
     fourth = run("fourth", halves("all"), start_from="third", trials=0)
     assert locked(fourth) == locked(third) and not searched(fourth) & locked(third)
-    with pytest.raises(InputError, match="differs"):
-        pcsearch.unlock(third)
-    write_images("all", count=32)
-    for file in Path("all").glob("*/*.png"):
-        if int(file.stem) >= 32:
-            file.unlink()
-    pcsearch.unlock(third)
-    write_images("all", count=48)
+    assert pcsearch.unlock(third)["images"] == 8
+    with pytest.raises(InputError, match="unlocked before, by the related study 'third'"):
+        pcsearch.unlock(run("fourth"))
     fifth = run("fifth", halves("all", test_fraction=0.25), start_from="third", trials=0)
     assert len(locked(fifth)) == 12 and not locked(fifth) & (locked(third) | searched(third))
 
@@ -103,14 +86,13 @@ def test_a_study_keeps_its_folds_lock_and_disease_class_however_they_would_be_ch
 
     with monkeypatch.context() as then:
         then.setattr("pcsearch.data.splitting.folds.assign_folds", other_folds)
-        then.setattr("pcsearch.data.locking._drawn", other_test_set)
-        then.setattr("pcsearch.data.reading.columns.disease_class", lambda _: "normal")
+        then.setattr("pcsearch.data.splitting.locks._drawn", other_test_set)
+        then.setattr("pcsearch.data.checks.rules.disease_class", lambda *_: "normal")
         old = run("old", halves(images, test_fraction=0.2), space=space)
-    forget_what_older_studies_lack(old)
     cohort = searched_cohort(pcsearch.open_study("old"))
     assert cohort.fingerprint() == old.settings.fingerprint and cohort.positive == "normal"
     resumed = run("old", halves(images, test_fraction=0.2), trials=2)
-    assert resumed.settings.data.lock.locked == old.settings.data.lock.locked
+    assert resumed.settings.lock.locked.digests == old.settings.lock.locked.digests
     scores = pcsearch.unlock(resumed)
     assert (scores["images"], scores["metric"], scores["left_out"]) == (12, "F1 of normal", [])
 
@@ -126,7 +108,7 @@ def test_patients_found_later_stop_a_study_only_if_its_folds_split_them(run, ima
         table.write_text("\n".join(["image,label,patient", *lines]))
 
     add_patients(10 * study.samples.folds + study.samples.groups % 5)
-    assert run("mine", trials=0).images.folds.tolist() == study.samples.folds.tolist()
+    assert run("mine", trials=0).samples.folds.tolist() == study.samples.folds.tolist()
     add_patients(study.samples.groups // 3)
     with pytest.raises(InputError, match=r"split \d+ groups by patient.*--group none"):
         run("mine")
@@ -140,7 +122,7 @@ def test_a_test_set_that_was_picked_over_is_not_unlocked(run, space):
         table.unlink()
     run("mine", halves("data"), space=space)
     save("data/test/normal/100.png", tissue(999))
-    with pytest.raises(InputError, match="no longer the 8 images"):
+    with pytest.raises(InputError, match=r"(?s)gone or changed.*test/normal/100.png"):
         pcsearch.unlock(run("mine"))
     save("data/test/normal/100.png", tissue(100))
     assert pcsearch.unlock(run("mine"))["images"] == 8
@@ -152,7 +134,7 @@ def test_a_column_that_may_be_the_patient_stops_a_study_only_if_its_folds_split_
     table = Path(shutil.copytree(images, "data"), "labels.csv")
     table.write_text(table.read_text().replace("patient", "slide"))
     study = run("mine", halves("data"), space=space, trials=0)
-    stored = study.images
+    stored = study.samples
 
     def add_column(values):
         rows = zip(stored.names, stored.groups, values, strict=True)
@@ -162,7 +144,7 @@ def test_a_column_that_may_be_the_patient_stops_a_study_only_if_its_folds_split_
 
     add_column(stored.groups % 12)
     with pytest.raises(InputError, match=r"groups by kennung.*--group slide"):
-        searched_cohort(study)
+        run("mine", trials=0)
     in_first_fold = sorted(set(stored.groups[stored.folds == 0]))
     add_column([in_first_fold[0] if g in in_first_fold[:3] else g for g in stored.groups])
-    assert searched_cohort(study).fingerprint() == study.settings.fingerprint
+    assert searched_cohort(run("mine", trials=0)).fingerprint() == study.settings.fingerprint

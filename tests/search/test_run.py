@@ -2,7 +2,6 @@ import errno
 import itertools
 import shutil
 import sqlite3
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -100,7 +99,7 @@ def test_conflicting_options_and_changed_data_are_refused_and_moved_data_is_not(
     assert run(moved, study="mine", trials=0).settings.data.path == moved.resolve()
     table = moved / "labels.csv"
     table.write_text(table.read_text().replace("000.png,normal", "000.png,cancer"))
-    with pytest.raises(InputError, match=r"(?s)its labels.*Another label: normal/000.png"):
+    with pytest.raises(InputError, match=r"Another label: normal/000.png"):
         run(moved, study="mine")
     save(moved / "normal/001.png", tissue(999))
     with pytest.raises(InputError, match=r"(?s)Other pixels: normal/001.png.*--start-from mine"):
@@ -245,13 +244,9 @@ def test_a_stage_that_cannot_even_be_counted_fails_alone(images, weights):
     assert "no such kernel" in trials[0].failure
 
 
-def test_a_study_of_bags_stores_one_prediction_for_each(images, space, weights, monkeypatch):
-    def by_patient(*arguments, **options):
-        cohort = pcsearch.check(*arguments, **options).cohort
-        return replace(cohort, bag_names=cohort.group_names)
-
-    monkeypatch.setattr("pcsearch.search.opening.load", by_patient)
-    study = pcsearch.run(images, trials=1, space=space, baselines="none", weights=weights)
+def test_a_study_of_bags_stores_one_prediction_for_each(images, quick_space):
+    data = pcsearch.Data(path=images, unit="patient")
+    study = pcsearch.run(data, trials=1, space=quick_space)
     assert study.samples.names[:2] == ["001", "003"] and len(set(study.sample_digests)) == 15
     probabilities = study.out_of_fold(study.best().scores)
     assert probabilities.shape == (15, 2) and np.allclose(probabilities.sum(1), 1)

@@ -1,4 +1,5 @@
 import shutil
+from itertools import compress
 from pathlib import Path
 from unittest import mock
 
@@ -8,6 +9,7 @@ import pytest
 import pcsearch
 from pcsearch import Data, InputError
 from pcsearch.features.passes import Passes
+from pcsearch.study.cohorts import stored_cohort
 from pcsearch.study.rescoring import update_scores
 from tests.helpers import save, tissue, write_images, write_patients
 
@@ -32,7 +34,8 @@ def test_new_patients_are_a_true_test_and_then_join_the_old_folds(start):
     old = start(Data(path=write_images("old", count=40), test_fraction=0.2, folds=3))
     pcsearch.train_recommended(old, "model")
     before = Path("studies/mine/study.db").read_bytes()
-    locked_patient = old.settings.data.lock.locked_groups[0]
+    whole = stored_cohort(old)
+    locked_patient = next(compress(whole.cells("patient"), whole.locked))
     table = write_images("more", count=12, first=5000) / "labels.csv"
     expected = pcsearch.load_model("model").evaluate("more")
     save("more/a.png", tissue(7001))
@@ -52,7 +55,7 @@ def test_new_patients_are_a_true_test_and_then_join_the_old_folds(start):
     assert scores["log_loss"] == pytest.approx(expected["log_loss"], abs=0.02)
     assert folds_of(old).items() < folds_of(new).items() and len(new.samples.names) == 32 + 13
     assert np.ptp(np.bincount(new.samples.folds)) <= 3
-    assert set(old.settings.data.lock.locked) < set(new.settings.data.lock.locked)
+    assert set(old.settings.lock.locked.digests) < set(new.settings.lock.locked.digests)
     assert new.settings.census.locked == 8 + 1
     assert new.trials()[0].candidate == old.best().candidate
     assert sum(trial.anchor for trial in new.trials()) == 2

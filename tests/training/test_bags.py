@@ -51,7 +51,7 @@ def test_a_bag_is_pooled_alike_alone_and_among_larger_ones(pool):
 
 @pytest.mark.parametrize("kind", ["top-k", "attention"])
 def test_nothing_of_a_scored_patient_reaches_the_pooling(kind, backbones, extractor):
-    cohort = pcsearch.check(Data(path=write_patients("data"), unit="patient", folds=3))
+    cohort = pcsearch.check(Data(path=write_patients("data"), unit="patient", folds=3)).cohort
     samples, (training, scored) = cohort.samples, cohort.splits[0]
     bags, labels = list(samples.bags), samples.labels.copy()
     for row in scored:
@@ -92,8 +92,8 @@ def test_a_unit_has_one_label_and_slides_are_told_apart_by_their_patient():
     header, *rows = table.read_text().splitlines()
     table.write_text("\n".join([f"{header},slide", *(f"{r},{n % 2}" for n, r in enumerate(rows))]))
     cohort = pcsearch.check(Data(path=table, unit="slide")).require_usable()
-    assert cohort.samples.names[:3] == ["P000/0", "P000/1", "P001/0"]
-    assert cohort.summary()["groups"] == 12
+    assert cohort.samples.names[:3] == ["0 @ P000", "1 @ P000", "0 @ P001"]
+    assert len(set(cohort.groups)) == 12
     table.write_text(table.read_text().replace("normal", "cancer", 1))
     with pytest.raises(InputError, match=r"one label for each patient.*\n.*P000: cancer, normal"):
         pcsearch.check(Data(path=Path("data"), unit="patient")).require_usable()

@@ -97,7 +97,8 @@ def test_every_setting_has_an_effect(extractor, cohort):
 
 
 def test_early_stopping_stops_and_keeps_the_best_epoch(extractor, cohort):
-    noise = replace(cohort, labels=np.random.default_rng(0).permutation(cohort.labels))
+    labels = np.random.default_rng(0).permutation(cohort.cells("label")).tolist()
+    noise = replace(cohort, columns=cohort.columns | {"label": labels})
     recipe = small(epochs=40).training.changed(validation_fraction=0.25, patience=2)
     epochs = []
     hooks = EpochHooks(on_epoch=lambda: epochs.append(1))

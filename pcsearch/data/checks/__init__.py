@@ -86,7 +86,7 @@ class Checked:
             unit=unit and roles.get(unit, unit),
             positive=self.data.positive,
             same_patients=self.data.same_patients,
-            group="none" if (self.data.group or "").lower() == "none" else None,
+            group="none" if self.data.has_no_ids else None,
         )
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:

@@ -60,7 +60,9 @@ def test_a_workbook_inside_the_folder_and_patients_on_one_side_only():
     for row, patient in enumerate([7, 6, 5, 4, 3, 2, 1, 12]):
         patients.append([row, patient, LABELS[patient % 2]])
     book.save("data/patients.xlsx")
-    checked = read(clinical="data/patients.xlsx")
+    with pytest.raises(InputError, match="two ways"):
+        read(clinical="data/patients.xlsx")
+    checked = read(clinical="data/patients.xlsx", clinical_id="Patient")
     warnings = "\n".join(checked.problems.warnings)
     assert "with 3 images:\n    P0" in warnings and "1 id of patients.xlsx:\n    12" in warnings
     assert checked.cohort.class_counts == {"cancer": 12, "normal": 9}

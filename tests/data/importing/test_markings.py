@@ -69,7 +69,7 @@ def test_a_patient_or_copy_that_was_searched_is_no_test_image():
     Path("data/test/normal/patient_6").rename("data/test/normal/patient_0")
     shutil.copy("data/train/cancer/patient_1/0.png", "data/test/cancer/patient_7/0.png")
     assert "No test image is left" in errors()
-    assert read(same_patients="no").census.locked == 5
+    assert read(same_patients="no").census.locked == 3
     assert errors(where={"split!": "test"}) == ""
     Path("data/test/cancer/patient_7/0.png").unlink()
     searched = usable()

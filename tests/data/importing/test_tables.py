@@ -99,7 +99,7 @@ def test_any_column_is_a_label_and_rows_without_it_are_counted():
         (lambda text: text.replace("label", "grade").encode(), "--label"),
         (lambda text: text.replace("patient", "Label").encode(), "two columns called 'label'"),
         (lambda text: text.replace(",cancer,", ",cancer, mild,", 1).encode(), "Row 4.*more cells"),
-        (lambda text: b"image,label\n", "lists 0 images"),
+        (lambda text: b"image,label\n", "no row below its header"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(change, message):
