@@ -104,7 +104,8 @@ def _read_folders(parent: str) -> tuple[Facts, list[str]]:
         elif power := magnification(part):
             row["magnification"] = power
         elif match := _PATIENT_FOLDER.fullmatch(folded(part)):
-            row["patient" if match[1] == "subject" else match[1]] = part
+            thing = "patient" if match[1] == "subject" else match[1]
+            row["slide" if thing in row else thing] = part  # as in patient_1/patient_1_A1
         elif _SITE_FOLDER.fullmatch(part):
             row["site"] = part
         else:

@@ -54,7 +54,7 @@ class Link:
     """One way to join. `ids` gives the rows of each of the column's ids.
 
     By the source's cell, `wanted` is the id that it would have in the column, and `found` is the
-    column's own spelling of that.
+    column's own spelling of that. `rows_an_id` is the mean count of an id's rows at one site.
     """
 
     column: str
@@ -62,6 +62,7 @@ class Link:
     ids: dict[str, Rows]
     wanted: dict[str, str]
     found: dict[str, str]
+    rows_an_id: float
 
     @cached_property
     def rows(self) -> list[Rows]:
@@ -79,18 +80,13 @@ class Link:
     @cached_property
     def is_telling(self) -> bool:
         """Whether luck is ruled out. A small number also fits an age, or a row's number."""
-        return not all(re.fullmatch(r"\d{1,4}(\.0)?", key) for key in self.found.values())
-
-    @property
-    def rows_an_id(self) -> float:
-        return sum(map(len, self.ids.values())) / len(self.ids)
+        return not all(re.fullmatch(r"\d{1,4}(\.\d+)?", key) for key in self.found.values())
 
     @property
     def evidence(self) -> tuple[bool, bool, bool]:
-        same_kind = self.source.kind is not None and self.source.kind == headings.id_kind(
-            self.column
-        )
-        return self.is_telling, same_kind, self.source.kind is not None
+        kind = self.source.kind
+        same_kind = kind is not None and kind == headings.id_kind(self.column)
+        return self.is_telling, same_kind, kind is not None
 
     def contradicts(self, other: "Link") -> bool:
         pairs = set(zip(self.rows, other.rows, strict=True))
@@ -110,7 +106,7 @@ def sources_in(draft: Draft) -> list[Source]:
         sources.append(Source("the folders' names", folders, in_paths=True))
     files = [parts[-1] for parts in paths]
     # 1.png and 2.png number the fields, if every folder has them or if something else is an id.
-    numbers_fields = all(re.match(r"\d{1,4}\.", name) for name in files) and (
+    numbers_fields = all(re.match(r"\d{1,4}\.\D", name) for name in files) and (
         len(set(files)) < len(files) or any(source.kind for source in sources)
     )
     if not numbers_fields and not {"slide", "x", "y"} <= draft.columns.keys():
@@ -118,7 +114,9 @@ def sources_in(draft: Draft) -> list[Source]:
     return sources
 
 
-def links_of(sheet: Columns, column: str, sources: Sequence[Source]) -> list[Link]:
+def links_of(
+    sheet: Columns, column: str, sources: Sequence[Source], site: str | None
+) -> list[Link]:
     """Each way in which a column's ids occur among the images."""
     cells = sheet[column]
     sampled = islice(dict.fromkeys(cells), _SAMPLED_IDS)
@@ -131,7 +129,10 @@ def links_of(sheet: Columns, column: str, sources: Sequence[Source]) -> list[Lin
         if not is_missing(cell) and cell != column and not cell.startswith("CDE_ID:"):
             positions[exact_key(cell)].append(row)
     ids = {key: tuple(rows) for key, rows in positions.items()}
-    return [link for source in sources if (link := _link(column, ids, source)).found]
+    placed = [(key, site and sheet[site][row]) for key, rows in ids.items() for row in rows]
+    rows_an_id = len(placed) / max(1, len(set(placed)))
+    links = (Link(column, source, ids, *_matched(ids, source), rows_an_id) for source in sources)
+    return [link for link in links if link.found]
 
 
 def choose_links(path: Path, sheet: Columns, links: list[Link], *, named: bool) -> list[Link]:
@@ -165,8 +166,8 @@ def choose_links(path: Path, sheet: Columns, links: list[Link], *, named: bool) 
     return [best, *(link for link in by_column.values() if link is not best)]
 
 
-def _link(column: str, ids: dict[str, Rows], source: Source) -> Link:
-    """By whole ids if any is the same, and else by the beginning that is shaped as the ids are."""
+def _matched(ids: dict[str, Rows], source: Source) -> tuple[dict[str, str], dict[str, str]]:
+    """A link's `wanted` and `found`: by whole ids, or else by a beginning shaped as the ids are."""
     whole = {cell: keys[0] for cell, keys in source.keys.items()}
     attempts = [whole]
     if ids.keys().isdisjoint(whole.values()):
@@ -178,7 +179,7 @@ def _link(column: str, ids: dict[str, Rows], source: Source) -> Link:
             found = {key: own for key, own in found.items() if key == own}
         if found:
             break
-    return Link(column, source, ids, wanted, {c: found[k] for c, k in wanted.items() if k in found})
+    return wanted, {cell: found[key] for cell, key in wanted.items() if key in found}
 
 
 def _shaped_as(ids: dict[str, Rows], source: Source, shape: Callable[[str], str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Which columns say who each image is from."""
 
+import re
 from collections.abc import Sequence
 
 from pcsearch.data import headings
@@ -95,6 +96,10 @@ def _usual_roles(draft: Draft, label: str | None) -> Roles:
 def _is_plainly_the_patient(draft: Draft, roles: Roles) -> bool:
     column = roles.get("patient")
     if column is None or (column == draft.found.get("level") and column not in draft.stated):
+        return False
+    # A folder such as patient_1_A1 may be one of a patient's slides.
+    in_paths = draft[column] if column not in draft.stated else ()
+    if any(re.match(r"(?i)(patient|subject)[ _-]*\d+[ _-]", cell) for cell in set(in_paths)):
         return False
     return headings.id_kind(column) == "patient"
 

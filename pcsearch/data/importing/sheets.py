@@ -72,18 +72,16 @@ def _best_join(path: Path, sheets: list[Sheet], sources: list[Source], data: Dat
 def _join(path: Path, sheet: Columns, sources: list[Source], data: Data) -> _Join | None:
     site = headings.match_column(sheet, data.site) if data.site else plain_site(sheet.items())
     named = headings.match_column(sheet, data.clinical_id) if data.clinical_id else None
-    found = [
-        link for name in ([named] if named else sheet) for link in links_of(sheet, name, sources)
-    ]
+    columns = [named] if named else list(sheet)
+    found = [link for column in columns for link in links_of(sheet, column, sources, site)]
     if any(link.column != site for link in found):
         found = [link for link in found if link.column != site]
     if not (links := choose_links(path, sheet, found, named=named is not None)):
         return None
     # A sheet may number its patients within each site, or its slides within each patient.
     narrowing = [link for link in links[1:] if headings.id_kind(link.column)]
-    narrowing += (
-        [link for link in links_of(sheet, site, sources) if link.is_telling] if site else []
-    )
+    if site:
+        narrowing += [link for link in links_of(sheet, site, sources, None) if link.is_telling]
     rows = links[0].rows
     for other in narrowing:
         pairs = list(zip(rows, other.rows, strict=True))
@@ -134,7 +132,7 @@ def _add_columns(draft: Draft, join: _Join, data: Data) -> None:
     link = join.link
     # A single level of folders passes for the classes, until a sheet shows what it names.
     label = draft.found.get("label")
-    if label and (draft.count(label) < 2 or draft[label] == link.source.cells):
+    if label and not 2 <= draft.count(label) < link.id_count:
         draft.drop(label)
     for column, sheet_cells in join.sheet.items():
         cells, disputed = _cells(join, column)

@@ -43,6 +43,9 @@ def site_column(draft: Draft, data: Data) -> str | None:
         return "site" if any(draft["site"]) else None
     stated = {column: draft[column] for column in draft.stated}
     if column := plain_site(stated.items()) or draft.found.get("site"):
+        # An image with no row in the sheet still lies in its site's folder.
+        in_paths = draft[draft.found.get("site", column)]
+        draft.columns[column] = [a or b for a, b in zip(draft[column], in_paths, strict=True)]
         return column
     patients = draft.usual(headings.PATIENT, "patient")
     for column in filter(None, [draft.found.get("patient"), patients]):

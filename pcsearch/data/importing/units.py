@@ -34,8 +34,9 @@ def settle_unit(
     if folded(name) == "folder" and "folder" not in draft.stated:
         draft.columns["folder"] = _parent_folders(draft)
     column = headings.match_column(draft.columns, name)
-    if column is None and means_patients:
-        column = roles.get("patient") or roles.get("group")
+    # A folder may be called a patient's, where the user's own table knows better.
+    if means_patients and (column is None or column not in draft.stated):
+        column = roles.get("patient") or column or roles.get("group")
     if column is None and kind == "slide":
         column = roles.get("slide")
     if column is None and kind and purpose == "predict":
