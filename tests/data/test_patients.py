@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -5,8 +7,8 @@ from pcsearch import InputError, check
 from pcsearch.data.ids import loose_key
 from pcsearch.data.roster import UNSORTED, Lock, Roster, hashed
 from pcsearch.data.training_record import TrainingRecord
-from tests.data.layouts import errors, grouping, read, write
-from tests.helpers import save
+from tests.data.layouts import errors, grouping, read, usable, write
+from tests.helpers import save, tissue
 
 
 @pytest.mark.parametrize("name", ["MRN", "Medical record no.", "Hospital number", "PID", "pt_id"])
@@ -137,3 +139,44 @@ def test_a_model_knows_its_patients_under_another_spelling(then, now):
         assert one_image.rows_in(read().cohort, "yes").sum() == 12
         with pytest.raises(InputError, match="--same-patients"):
             one_image.rows_in(read().cohort, None)
+
+
+@pytest.mark.parametrize(
+    ("path", "row", "answer"),
+    [
+        ("{n}.png", "{path},{label},P00{p}_{k}1", "prefix"),
+        ("Ana{p}/{n}.png", "{path},{label},S{n}", "folder"),
+    ],
+)
+def test_slides_that_share_a_prefix_or_a_folder_are_asked_about(path, row, answer):
+    write(path, "image,label,slide", row, count=15)
+    assert f"--group {answer}" in errors()
+    assert grouping(group=answer) == (answer, 5) and read(group=answer).census.has_patients
+    assert not usable(group="slide").census.has_patients
+
+
+def test_a_folder_that_may_be_one_slide_of_a_patient_is_asked_about():
+    write("{label}/patient_{p}_A{k}/1.png")
+    assert "--group prefix" in errors()
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("slide", "S{p}"), ("patient", "{p}"), ("Case No,slide", "other{p},s0{p}.svs")],
+)
+def test_a_model_knows_its_patients_by_any_of_their_ids(header, row):
+    write(header="image,label,patient,slide", row="{path},{label},P00{p},S{p}", count=12)
+    seen = TrainingRecord.of(read().cohort)
+    write(header=f"image,label,{header}", row="{path},{label}," + row, count=18)
+    for n in range(18):
+        save(f"data/img/{n}.png", tissue(100 + n))
+    assert seen.rows_in(read().cohort, "yes").sum() == 12
+    save("data/img/17.png", tissue(0))
+    assert seen.rows_in(read().cohort, "no").sum() == 3
+
+
+def test_a_table_that_may_hold_the_patients_and_cannot_be_read_stops():
+    write("{label}/{n}.png")
+    Path("data/patients.csv").write_bytes("image,patient\n0.png,João\n".encode("cp1252"))
+    with pytest.raises(InputError, match=r"patients\.csv.*CSV UTF-8"):
+        read()

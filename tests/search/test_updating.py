@@ -9,9 +9,10 @@ import pytest
 import pcsearch
 from pcsearch import Data, InputError
 from pcsearch.features.passes import Passes
+from pcsearch.search.planning import StudyPlan
 from pcsearch.study.cohorts import stored_cohort
 from pcsearch.study.rescoring import update_scores
-from tests.helpers import save, tissue, write_images, write_patients
+from tests.helpers import read_rows, save, tissue, write_images, write_patients
 
 
 @pytest.fixture
@@ -92,3 +93,52 @@ def test_what_cannot_be_added_is_refused_and_starts_no_study(start):
     with pytest.raises(InputError, match="gone or changed"):
         update("more")
     assert [folder.name for folder in Path("studies").iterdir()] == ["mine"]
+
+
+def test_a_test_set_that_was_unlocked_is_not_new_and_only_one_relative_unlocks_it(start, cli):
+    old = start(Data(path=write_images("old", count=40), test_fraction=0.2, folds=3))
+    sibling = pcsearch.run(study="sibling", start_from="mine", trials=3, baselines="none")
+    pcsearch.unlock(old)
+    with pytest.raises(InputError, match="unlocked before"):
+        pcsearch.unlock(sibling)
+    assert "they are spent" in " ".join(cli("show", "--study", "sibling")[1].split())
+    new = update(write_images("more", count=8, first=5000))
+    assert update_scores(new)["images"] == 8
+    assert (new.settings.census.images, new.settings.census.locked) == (48, 0)
+
+
+def test_a_respelt_patient_is_no_test_and_gets_no_other_persons_bag(start):
+    start(Data(path=write_images("old"), unit="patient", folds=3))
+    table = write_images("more", count=8, first=200) / "labels.csv"
+    table.write_text(table.read_text().replace(",100", ",P7"))
+    new = update("more")
+    assert update_scores(new)["images"] == 3 and len(new.samples.names) == 19
+    assert folds_of(new)["P7"] == folds_of(new)["007"]
+
+
+def test_an_update_keeps_a_condition_that_its_rows_lack_and_opens_when_moved(start, monkeypatch):
+    Path("here").mkdir()
+    monkeypatch.chdir("here")
+    table = write_images("old") / "labels.csv"
+    table.write_text(table.read_text().replace("000.png,normal", "000.png,unsure"))
+    start(Data(path="old", where={"label!=": "unsure"}))
+    update(write_images("more", count=8, first=200))
+    monkeypatch.chdir("..")
+    monkeypatch.chdir(shutil.move("here", "there"))
+    assert pcsearch.train_recommended(pcsearch.open_study("mine-2"), "model").training_images == 37
+    assert len(pcsearch.run(study="mine-2", trials=4).trials()) == 4
+
+
+def test_two_updates_at_once_take_two_names(start, monkeypatch):
+    start(write_images("old"))
+    write_images("may", count=8, first=200)
+    save_plan = StudyPlan.save
+
+    def save_after_the_other(plan, settings):
+        monkeypatch.setattr(StudyPlan, "save", save_plan)
+        update(write_images("june", count=4, first=300))
+        return save_plan(plan, settings)
+
+    monkeypatch.setattr(StudyPlan, "save", save_after_the_other)
+    assert update("may").name == "mine-3"
+    assert [len(read_rows(f"studies/mine-{n}/images.csv")) for n in (2, 3)] == [34, 38]

@@ -94,8 +94,7 @@ def given_folds(
     elif is_other_count or len(values) < 2:
         problems.error(
             f"The fold column gives {len(values)} folds. It needs at least 2, and no other "
-            "--folds. "
-            "Pass --fold-column none to draw folds instead."
+            "--folds. Pass --fold-column none to draw folds instead."
         )
     order = sorted(values, key=lambda value: (len(value), value))
     number = {value: index for index, value in enumerate(order)}

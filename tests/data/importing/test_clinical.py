@@ -5,7 +5,7 @@ import pytest
 
 from pcsearch import Data, InputError
 from pcsearch.data.source import parse_merges
-from tests.data.layouts import read, usable, write
+from tests.data.layouts import grouping, read, usable, write
 
 LABELS = ("normal", "cancer")
 
@@ -118,3 +118,52 @@ def test_classes_are_merged_and_left_out_without_editing_the_sheet():
         read(**options, merge={"a": ["G1"], "b": ["g1"]})
     typed = Data(merge={"x": ["a, b", "c"]}).arguments()
     assert parse_merges(typed[-1:]) == {"x": ("a, b", "c")}
+
+
+def labelled(**options):
+    cohort = read(**options).cohort
+    return dict(zip(cohort.names, cohort.cells("label"), strict=True))
+
+
+@pytest.mark.parametrize(("path", "name"), [("24.{n}/f.png", "24.10"), ("B1-{n}_a.png", "B1-10")])
+def test_an_id_with_no_row_takes_no_other_ids_label(path, name):
+    write(path, count=12)
+    ids = [path.format(n=n).split("/")[0].split("_")[0] for n in range(12)]
+    rows = [f"{one},{LABELS[n % 2]}" for n, one in enumerate([*ids, "B1"]) if one != name]
+    Path("s.csv").write_text("\n".join(["Case,label", *rows]))
+    assert set(labelled(clinical="s.csv")) == {path.format(n=n) for n in range(12) if n != 10}
+
+
+def test_a_row_number_that_fits_as_well_as_the_ids_stops():
+    write("{p}/f{k}.png")
+    rows = [f"{p},{(p + 3) % 8},{LABELS[p % 2]}" for p in range(8)]
+    Path("s.csv").write_text("\n".join(["ID,Histology No,label", *rows]))
+    with pytest.raises(InputError, match="two ways"):
+        read(clinical="s.csv")
+
+
+def test_a_sheet_joins_by_the_specimen_and_groups_by_the_case():
+    write("S{p}x{k}/f.png")
+    rows = [f"S{p}x{k},C{p},{LABELS[p % 2]}" for p in range(8) for k in range(3)]
+    Path("s.csv").write_text("\n".join(["Specimen ID,Case ID,label", *rows]))
+    assert grouping(clinical="s.csv") == ("Case ID", 8)
+
+
+def test_a_normal_slide_does_not_take_its_tumours_row():
+    write("TCGA-AA-000{p}-{k}1A-01-TS1/f.png")
+    header = "#Patient\t#Sample\t#Type\n#STRING\tSTRING\tSTRING\nPATIENT_ID\tSAMPLE_ID\tlabel"
+    found = labelled(clinical=sheet(header, "TCGA-AA-000{p}\tTCGA-AA-000{p}-01\t{label}"))
+    assert len(found) == 8 and all("-01A-" in name for name in found)
+
+
+@pytest.mark.parametrize("missing", ["'--", "[Not Available]", "[Discrepancy]", "not reported"])
+def test_a_portals_export_is_read_as_it_is_downloaded(missing):
+    write("TCGA-AA-000{p}-01Z-00-DX1/{k}.png")
+    rows = [
+        f"uuid-{p}\tTCGA-AA-000{p}\tDiagnosis\t{missing}\t{missing}\t{stage}"
+        for p in range(8)
+        for stage in (f"T{1 + p % 2}" if p else missing, missing)
+    ]
+    header = "case_id\tcases.submitter_id\tindex_date\tcause\tgrade\tstage"
+    Path("clinical.tsv").write_text("\n".join([header, *rows]))
+    assert read(clinical="clinical.tsv", label="stage").census.classes == {"T1": 9, "T2": 12}
