@@ -28,11 +28,11 @@ IMAGES_OF_A_KIND = 12
 
 
 def searched_table(draw: Draw, file: Path, labels: np.ndarray, **others) -> pcsearch.Data:
-    dataset = draw.everything
+    cohort = draw.everything
     cells = {
-        "image": [dataset.images[row].path.resolve() for row in draw.searched],
-        "label": [dataset.classes[label] for label in labels],
-        "group": [dataset.group_names[row] for row in draw.searched],
+        "image": [cohort.images[row].path.resolve() for row in draw.searched],
+        "label": [cohort.classes[label] for label in labels],
+        "group": [cohort.groups[row] for row in draw.searched],
     } | others
     write_csv(file, [list(cells), *zip(*cells.values(), strict=True)])
     return pcsearch.Data(path=file, group="group", folds=draw.source.folds)
@@ -52,9 +52,9 @@ def flipped_labels(draw: Draw, scratch: Path, rng: np.random.Generator) -> dict[
         labels[rows] = (true[rows] + rng.integers(1, classes, len(rows))) % classes
         name = f"{draw.name}-flipped-{planting}"
         data = searched_table(draw, scratch / "tables" / f"{name}.csv", labels)
-        if (dataset := pcsearch.check(data)).problems.errors:
+        if (checked := pcsearch.check(data)).problems.errors:
             continue  # a class of two patients lost one
-        suspects = suspects_of(recommended(search(data, name, scratch)), dataset)
+        suspects = suspects_of(recommended(search(data, name, scratch)), checked.cohort)
         first = {one.image for one in suspects[: round(0.1 * len(suspects))]}
         images = [draw.everything.images[draw.searched[row]] for row in rows]
         caught += [str(image.path.resolve()) in first for image in images]
@@ -75,7 +75,7 @@ def planted_sites(draw: Draw, scratch: Path, rng: np.random.Generator) -> dict[s
             data = searched_table(
                 draw, scratch / "tables" / "sites.csv", labels, site=sites[groups]
             )
-            shortcuts = pcsearch.check(data).shortcuts
+            shortcuts = pcsearch.check(data).census.shortcuts
             flagged[kind].append(any(one.flagged and one.source == "site" for one in shortcuts))
     return {"Patients": len(usual)} | {kind: np.mean(each) for kind, each in flagged.items()}
 
@@ -89,7 +89,9 @@ def flags(draw: Draw, scratch: Path, rng: np.random.Generator, suite: Path) -> d
     elsewhere = []
     for organ in sorted(set(ORGANS.values()) - {ORGANS[task]}):
         tables = [suite / f"{other}.csv" for other in TASKS if ORGANS[other] == organ]
-        images = [i for table in tables for i in pcsearch.check(table, purpose="train").images]
+        images = [
+            i for table in tables for i in pcsearch.check(table, purpose="train").cohort.images
+        ]
         elsewhere += [images[row].path for row in rng.permutation(len(images))[:IMAGES_OF_A_KIND]]
     shape = (224, 224, 3)
     made = {

@@ -90,7 +90,7 @@ def one_draw(tiles: Cohort, draw: int, scratch: Path, trials: int, per_image) ->
 def quality(data: Path, scratch: Path, draws: list[int], trials: int) -> None:
     logging.getLogger("pcsearch").setLevel(logging.ERROR)
     table = data / "suite" / "colorectal.csv"
-    tiles = pcsearch.check(table, purpose="train")
+    tiles = pcsearch.check(table, purpose="train").cohort
     # What a default search recommends before any trial has beaten its anchors.
     starts = pcsearch.run(table, study="tiles", root=scratch, trials=3, baselines="none")
     per_image = recommended(starts).candidate().changed(decision=None)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from pcsearch import Data, check
+from pcsearch.data.checks.files import copies_in
 
 
 def count_pairs(groups: Iterable[object]) -> int:
@@ -31,13 +32,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     # The table is only the truth: `copies` never sees it.
-    dataset = check(Data(path=parser.parse_args().folder, group="source_tile"))
-    sources = np.array(dataset.group_names)
+    cohort = check(Data(path=parser.parse_args().folder, group="source_tile")).cohort
+    sources, copies = np.array(cohort.columns["source_tile"]), copies_in(cohort)
     tuning = np.array([zlib.crc32(source.encode()) % 2 == 0 for source in sources])
     for name, part in ("tuning half", tuning), ("untouched half", ~tuning), ("whole", slice(None)):
-        print(
-            f"{name}: {len(sources[part])} images, {accuracy(dataset.copies[part], sources[part])}"
-        )
+        print(f"{name}: {len(sources[part])} images, {accuracy(copies[part], sources[part])}")
 
 
 if __name__ == "__main__":

@@ -14,12 +14,14 @@ from pathlib import Path
 import pcsearch
 
 # isort: split
+import csv
+
 import cv2
 import numpy as np
-from pcsearch.data.reading.tables import read_table
 
 from pcsearch.config.points import CandidateBuilder
 from pcsearch.config.space import load_space
+from pcsearch.data.splitting.folds import fresh_folds
 from pcsearch.evaluation.metrics import f1_score
 from pcsearch.features.extractor import Extractor
 from pcsearch.files import write_csv
@@ -45,7 +47,7 @@ CHANGES = {
 
 
 def tasks(data: Path, scratch: Path) -> list:
-    rows = read_table(data / "lc25000/labels.csv")
+    rows = csv.DictReader((data / "lc25000/labels.csv").read_text().splitlines())
     cancers = [row for row in rows if row["label"] in ("lung_aca", "lung_scc")]
     tiles = list({row["source_tile"]: row for row in cancers}.values())
     lung = [
@@ -58,31 +60,31 @@ def tasks(data: Path, scratch: Path) -> list:
         data / "colorectal/search",
         scratch / "lung.csv",
     ]
-    return [pcsearch.check(source) for source in sources]
+    return [pcsearch.check(source).cohort for source in sources]
 
 
-def shifted(dataset) -> list:
-    lab = [cv2.cvtColor(image.pixels(64), cv2.COLOR_RGB2LAB) for image in dataset.images]
-    colours, groups = np.mean(lab, axis=(1, 2)), dataset.groups
+def shifted(cohort) -> list:
+    lab = [cv2.cvtColor(image.pixels(64), cv2.COLOR_RGB2LAB) for image in cohort.images]
+    colours, groups = np.mean(lab, axis=(1, 2)), cohort.groups
     own = {group: groups == group for group in np.unique(groups)}
     # Groups that hold several classes are ranked all together.
-    pure = all(np.ptp(dataset.labels[rows]) == 0 for rows in own.values())
-    kinds = {group: dataset.labels[rows][0] * pure for group, rows in own.items()}
+    pure = all(np.ptp(cohort.labels[rows]) == 0 for rows in own.values())
+    kinds = {group: cohort.labels[rows][0] * pure for group, rows in own.items()}
     found = []
     for axis in range(3):
         order, upper = sorted(own, key=lambda group: colours[own[group], axis].mean()), []
         for kind in set(kinds.values()):
             upper += np.array_split([g for g in order if kinds[g] == kind], 2)[1].tolist()
-        found.append(replace(dataset, folds=np.isin(groups, upper).astype(int)))
+        found.append(replace(cohort, folds=np.isin(groups, upper).astype(int)))
     return found
 
 
-def macro_f1(extractor, candidate, dataset) -> float:
-    answers = np.zeros_like(dataset.labels)
-    scores = score_all_folds(extractor, candidate, dataset.samples, dataset.splits)
-    for (_, rows), result in zip(dataset.splits, scores, strict=True):
+def macro_f1(extractor, candidate, cohort) -> float:
+    answers = np.zeros_like(cohort.labels)
+    scores = score_all_folds(extractor, candidate, cohort.samples, cohort.splits)
+    for (_, rows), result in zip(cohort.splits, scores, strict=True):
         answers[rows] = result.probabilities.argmax(1)
-    return 100 * f1_score(dataset.labels, answers, positive=None)
+    return 100 * f1_score(cohort.labels, answers, positive=None)
 
 
 def main() -> None:
@@ -96,8 +98,8 @@ def main() -> None:
     first = dict.fromkeys(either, False) | space.starts[0]
     first |= {"network": "convnext_tiny.fb_in22k", "pooling": "pyramid"}
     first |= {"head": "logistic", "logistic_c": 1.0}
-    datasets = tasks(arguments.data, arguments.scratch)
-    splits = [([one, *one.fresh_folds([1])], shifted(one)) for one in datasets]
+    cohorts = tasks(arguments.data, arguments.scratch)
+    splits = [([one, *fresh_folds(one, [1])], shifted(one)) for one in cohorts]
     print("Pooled macro-F1 on oral, colorectal and lung; their mean; shifted; seconds")
     for name, change in CHANGES.items():
         began = time.perf_counter()

@@ -19,23 +19,23 @@ def main() -> None:
     parser = stock.data_parser(__doc__)
     parser.add_argument("--network", default="I+D+D+M")
     arguments = parser.parse_args()
-    dataset, published = stock.load_images(arguments), baseline(arguments.network)
+    cohort, published = stock.load_images(arguments), baseline(arguments.network)
     first, second = published.training.phases
     phases = [first.changed(epochs=2), second.changed(epochs=2)]
     short = published.changed(training=published.training.changed(phases=phases))
     extractor = Extractor.start(weights=arguments.weights)
-    extractor.modules.layers(short, len(dataset.classes))
+    extractor.modules.layers(short, len(cohort.classes))
     if not extractor.runtime.is_cpu:
         began = time.perf_counter()
-        score_all_folds(extractor, published, dataset.samples, dataset.splits)
+        score_all_folds(extractor, published, cohort.samples, cohort.splits)
         print(json.dumps({"seconds": time.perf_counter() - began}))
         return
     # The first fold computes the stored views; later ones are alike.
-    splits, seconds = fold_splits(dataset.folds), []
+    splits, seconds = fold_splits(cohort.folds), []
     for fold, (rows, scored) in enumerate(splits[:3]):
         began, ends = time.perf_counter(), []
         hooks = EpochHooks(on_epoch=lambda ends=ends: ends.append(time.perf_counter()))
-        fitted = fit_once(extractor, short, dataset.samples, rows, fold=fold, hooks=hooks)
+        fitted = fit_once(extractor, short, cohort.samples, rows, fold=fold, hooks=hooks)
         fitted.probabilities(scored)
         unrun = (first.epochs - 2) * (ends[1] - ends[0]) + (second.epochs - 2) * (ends[3] - ends[2])
         seconds.append(time.perf_counter() - began + unrun)

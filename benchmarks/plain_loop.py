@@ -18,17 +18,17 @@ def main() -> None:
     parser.add_argument("--network", default="I+D+D+M")
     parser.add_argument("--timed-epochs", type=int, default=1)
     arguments = parser.parse_args()
-    dataset, candidate = stock.load_images(arguments), baseline(arguments.network)
-    images, labels = stock.decoded(dataset, candidate), torch.from_numpy(dataset.labels)
+    cohort, candidate = stock.load_images(arguments), baseline(arguments.network)
+    images, labels = stock.decoded(cohort, candidate), torch.from_numpy(cohort.labels)
     normalise = v2.Normalize(*stock.SCALING)
     augment = v2.Compose(
         [v2.RandomHorizontalFlip(), v2.RandomVerticalFlip(), v2.RandomRotation(90)]
     )
-    splits = fold_splits(dataset.folds)
+    splits = fold_splits(cohort.folds)
     rows = splits[0][0]
-    kept, aside = hold_out(dataset.labels[rows], dataset.groups[rows], 0.2, 0)
+    kept, aside = hold_out(cohort.labels[rows], cohort.groups[rows], 0.2, 0)
     training, validation = torch.from_numpy(rows[kept]), torch.from_numpy(rows[aside])
-    network, pretrained = stock.stock_network(candidate, len(dataset.classes), arguments.weights)
+    network, pretrained = stock.stock_network(candidate, len(cohort.classes), arguments.weights)
 
     totals = {"training_seconds": 0.0, "validation_seconds": 0.0}
     for phase in candidate.training.phases:

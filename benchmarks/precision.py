@@ -44,17 +44,17 @@ def candidates() -> dict[str, pcsearch.Candidate]:
     return chosen | {name: pcsearch.baseline(name, effort="quick") for name in BASELINES}
 
 
-def gaps(extractor: Extractor, candidate: pcsearch.Candidate, dataset, folder: Path) -> list[float]:
+def gaps(extractor: Extractor, candidate: pcsearch.Candidate, cohort, folder: Path) -> list[float]:
     """The largest difference in probability: as fitted, and after calibrating as `export` does."""
-    samples, (training, scored) = dataset.samples, dataset.splits[0]
+    samples, (training, scored) = cohort.samples, cohort.splits[0]
     fitted = fit_once(extractor, candidate, samples, training)
-    save_model(folder, model_card(fitted, dataset), fitted.networks(), TrainingRecord.of(dataset))
-    served = pcsearch.load_model(folder).predict([dataset.images[row].path for row in scored])
+    save_model(folder, model_card(fitted, cohort), fitted.networks(), TrainingRecord.of(cohort))
+    served = pcsearch.load_model(folder).predict([cohort.images[row].path for row in scored])
     both = fitted.probabilities(scored), served.probabilities
     temperature = 1.0
     if candidate.is_solved:
-        scores = score_all_folds(extractor, candidate, samples, dataset.splits)
-        labels = np.concatenate([samples.labels[rows] for _, rows in dataset.splits])
+        scores = score_all_folds(extractor, candidate, samples, cohort.splits)
+        labels = np.concatenate([samples.labels[rows] for _, rows in cohort.splits])
         out_of_fold = np.concatenate([fold.probabilities for fold in scores])
         temperature = fit_temperature(labels, out_of_fold).temperature
     return [np.ptp([calibrated(one, t) for one in both], axis=0).max() for t in (1, temperature)]
@@ -67,13 +67,13 @@ def main() -> None:
     arguments = parser.parse_args()
     extractor = Extractor.start()
     tables = (arguments.data / "suite" / f"{task}.csv" for task in TASKS)
-    datasets = [
-        pcsearch.check(pcsearch.Data(path=table, where={"draw0": "search"}, folds=2))
+    cohorts = [
+        pcsearch.check(pcsearch.Data(path=table, where={"draw0": "search"}, folds=2)).cohort
         for table in tables
     ]
     print(f"On {extractor.runtime}: the largest gap, and with a solved head's calibration")
     for name, candidate in candidates().items():
-        each = [gaps(extractor, candidate, one, arguments.scratch / "model") for one in datasets]
+        each = [gaps(extractor, candidate, one, arguments.scratch / "model") for one in cohorts]
         raw, with_calibration = np.max(each, axis=0)
         print(f"{name}: {raw:.4f}, {with_calibration:.4f}", flush=True)
 

@@ -14,7 +14,7 @@ def plain(model: Path, images: Path):
     import numpy as np
     import torch
     from PIL import Image
-    from torchvision import datasets, transforms
+    from torchvision import cohorts, transforms
 
     from pcsearch.data.transforms.preprocessing import equalise
     from pcsearch.inference.saved import read_card
@@ -30,7 +30,7 @@ def plain(model: Path, images: Path):
         transforms.ToTensor(),
         transforms.Normalize(*stock.SCALING),
     ]
-    folder = datasets.ImageFolder(images, transforms.Compose(steps))
+    folder = cohorts.ImageFolder(images, transforms.Compose(steps))
     loader = torch.utils.data.DataLoader(folder, batch_size=32, num_workers=os.cpu_count())
     network.eval().requires_grad_(False)
     return lambda: torch.cat([network(x.to(stock.DEVICE)).softmax(1).cpu() for x, _ in loader])

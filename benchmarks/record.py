@@ -8,9 +8,9 @@ import json
 from pathlib import Path
 
 import optuna
-from pcsearch.data.checking import load
 
 from pcsearch.config.space import load_space
+from pcsearch.data.checks import check
 from pcsearch.data.source import Data
 from pcsearch.features.extractor import Extractor
 from pcsearch.models.cost import training_gflop
@@ -26,8 +26,8 @@ def main() -> None:
     parser.add_argument("--candidates", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0, help="another seed draws other candidates")
     arguments = parser.parse_args()
-    dataset = load(Data(path=arguments.images, where=dict(w.split("=") for w in arguments.where)))
-    space, extractor, classes = load_space("paper"), Extractor.start(), len(dataset.classes)
+    cohort = check(Data(path=arguments.images, where=dict(w.split("=") for w in arguments.where)))
+    space, extractor, classes = load_space("paper"), Extractor.start(), len(cohort.classes)
     sampler = Sampler(space, effort="quick", seed=0, classes=classes)
     arguments.table.touch()
     for number in range(len(arguments.table.read_text().splitlines()), arguments.candidates):
@@ -38,7 +38,7 @@ def main() -> None:
             candidate, params = sampler.candidate(draws.ask(), {})
             if (gflop := training_gflop(candidate, classes)) <= space.quick.max_gflop:
                 break
-        scores = score_all_folds(extractor, candidate, dataset.samples, dataset.splits)
+        scores = score_all_folds(extractor, candidate, cohort.samples, cohort.splits)
         row = {
             "params": params,
             "gflop": round(gflop, 4),

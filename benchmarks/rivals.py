@@ -43,7 +43,7 @@ def ours(arguments, contender: str, task: str, seed: int) -> dict:
 def theirs(arguments, contender: str, task: str, seed: int) -> dict:
     tables = []
     for part, where in (("search", TASKS[task]), ("test", {})):
-        found = check(Data(path=arguments.data / task / part, where=where), purpose="train")
+        found = check(Data(path=arguments.data / task / part, where=where), purpose="train").cohort
         labels = [found.classes[label] for label in found.labels]
         rows = zip((image.path for image in found.images), labels, strict=True)
         tables.append(arguments.scratch / f"{task}-{part}.csv")

@@ -51,7 +51,7 @@ def work(place: dict, name: str, trials: int, seconds: float, barrier=None) -> N
         PretrainingPlan(extractor, settings, place["root"]),
         Agenda(settings, trials, 0),
     )
-    worker = runner.Runner(study, pcsearch.check(settings.data), extractor, starts, agenda)
+    worker = runner.Runner(study, pcsearch.check(settings.data).cohort, extractor, starts, agenda)
     if barrier:
         barrier.wait()
     worker.run(math.inf)

@@ -114,7 +114,7 @@ class Benchmark:
         tables = {}
         test = self.data / "oral/test"
         for name, folder, where in (("97", self.oral[0], "400x"), ("243", test, None)):
-            found = check(Data(path=folder, where={"magnification": where} if where else {}))
+            found = check(Data(path=folder, where={"magnification": where} if where else {})).cohort
             rows = [(i.path, label) for i, label in zip(found.images, found.labels, strict=True)]
             tables[name] = self.scratch / f"probe-{name}.csv"
             write_csv(tables[name], [("image", "label"), *rows])

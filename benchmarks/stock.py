@@ -12,11 +12,11 @@ import torch
 # isort: split
 import numpy as np
 import timm
-from pcsearch.data.checking import load
 from torch import nn
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.preprocessing import Preprocessing
+from pcsearch.data.checks import check
 from pcsearch.data.cohort import Cohort
 from pcsearch.data.source import Data
 from pcsearch.data.transforms.preprocessing import equalise
@@ -37,13 +37,13 @@ def data_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def load_images(arguments: argparse.Namespace) -> Cohort:
-    return load(Data(path=arguments.images, where=dict(w.split("=") for w in arguments.where)))
+    return check(Data(path=arguments.images, where=dict(w.split("=") for w in arguments.where)))
 
 
-def decoded(dataset: Cohort, candidate: Candidate) -> torch.Tensor:
+def decoded(cohort: Cohort, candidate: Candidate) -> torch.Tensor:
     """Every image as float N×3×H×W from 0 to 1."""
     size, clahe = candidate.preprocessing.size, candidate.preprocessing.clahe
-    pixels = np.stack([equalise(image.pixels(size), clahe) for image in dataset.images])
+    pixels = np.stack([equalise(image.pixels(size), clahe) for image in cohort.images])
     return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous() / 255
 
 

@@ -38,10 +38,10 @@ class Draw:
     def __init__(self, table: Path, number: int) -> None:
         self.name = f"{table.stem}-{number}"
         source = pcsearch.Data(path=table, where={f"draw{number}": "search"})
-        to_search = pcsearch.check(source, purpose="train")
+        to_search = pcsearch.check(source, purpose="train").cohort
         # Some draws have fewer than five slides, and `run` then asks for fewer folds.
         self.source = source.changed(folds=min(5, len(set(to_search.groups))))
-        self.everything: Cohort = pcsearch.check(table, purpose="train")
+        self.everything: Cohort = pcsearch.check(table, purpose="train").cohort
         searched = np.isin(self.everything.names, to_search.names)
         self.searched, self.tested = np.flatnonzero(searched), np.flatnonzero(~searched)
 
@@ -50,10 +50,10 @@ class Draw:
 
     def shuffled(self, table: Path) -> pcsearch.Data:
         """The searched rows, with labels that mean nothing."""
-        dataset, rows = self.everything, self.searched
-        labels = np.random.default_rng(list(self.name.encode())).permutation(dataset.labels[rows])
+        cohort, rows = self.everything, self.searched
+        labels = np.random.default_rng(list(self.name.encode())).permutation(cohort.labels[rows])
         lines = [
-            (dataset.images[row].path.resolve(), dataset.classes[label], dataset.group_names[row])
+            (cohort.images[row].path.resolve(), cohort.classes[label], cohort.groups[row])
             for row, label in zip(rows, labels, strict=True)
         ]
         write_csv(table, [("image", "label", "group"), *lines])
@@ -86,12 +86,12 @@ def our_scores(draw: Draw, folder: Path, arguments: argparse.Namespace) -> dict:
         chance = estimate.no_skill["balanced_accuracy"]
         above = estimate.corrected["balanced_accuracy"] - chance
         return {"above_chance": above, "verdict": verdict(study, estimate).kind}
-    candidate, dataset = recommended(study).candidate(), draw.everything
-    fitted = fit_once(Extractor.start(), candidate, dataset.samples, draw.searched)
+    candidate, cohort = recommended(study).candidate(), draw.everything
+    fitted = fit_once(Extractor.start(), candidate, cohort.samples, draw.searched)
     answers = fitted.probabilities(draw.tested).argmax(1)
     truth = macro_f1 = draw.macro_f1(answers)
     if (positive := study.settings.positive_index) is not None:
-        truth = f1_score(dataset.labels[draw.tested] == positive, answers == positive)
+        truth = f1_score(cohort.labels[draw.tested] == positive, answers == positive)
     return {"macro_f1": macro_f1, "bias": headline - truth, "holds": float(low <= truth <= high)}
 
 

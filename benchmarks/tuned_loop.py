@@ -65,12 +65,12 @@ def main() -> None:
     parser.add_argument("--effort", default="quick")
     parser.add_argument("--seconds", type=float, default=300)
     arguments = parser.parse_args()
-    dataset, effort = stock.load_images(arguments), arguments.effort
+    cohort, effort = stock.load_images(arguments), arguments.effort
     # With the papers' own head, which a stock loop can train.
     space = Space.parse(load_space("paper").model_dump() | {"hybrid_head": "dense"}, origin="paper")
     # Only to turn Optuna's suggestions into the same networks.
-    translator = Sampler(space, effort=effort, seed=0, classes=len(dataset.classes))
-    labels, resident, folds = torch.from_numpy(dataset.labels).to(DEVICE), {}, []
+    translator = Sampler(space, effort=effort, seed=0, classes=len(cohort.classes))
+    labels, resident, folds = torch.from_numpy(cohort.labels).to(DEVICE), {}, []
     mean, std = (torch.tensor(v)[:, None, None] for v in stock.SCALING)
 
     def objective(trial):
@@ -78,13 +78,13 @@ def main() -> None:
         if training_gflop(candidate, 2) > (space.budget(effort).max_gflop or math.inf):
             raise optuna.TrialPruned
         if candidate.preprocessing not in resident:
-            images = (stock.decoded(dataset, candidate) - mean) / std
+            images = (stock.decoded(cohort, candidate) - mean) / std
             resident[candidate.preprocessing] = images.to(DEVICE, memory_format=torch.channels_last)
         images, scores = resident[candidate.preprocessing], []
-        for fold, (rows, scored) in enumerate(fold_splits(dataset.folds)):
+        for fold, (rows, scored) in enumerate(fold_splits(cohort.folds)):
             predicted = predictions(candidate, images, labels, rows, scored, arguments.weights)
             scores.append(
-                f1_score(dataset.labels[scored], predicted, positive=dataset.positive_index)
+                f1_score(cohort.labels[scored], predicted, positive=cohort.positive_index)
             )
             folds.append(trial.number)
             trial.report(sum(scores) / len(scores), fold)

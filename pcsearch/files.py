@@ -125,7 +125,7 @@ def filling(folder: Path, *, last: str) -> Iterator[Path]:
 
 
 def write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    """As a workbook, as tab-separated text or as CSV, whichever the name's ending says."""
+    """Write a workbook, tab-separated text or CSV, whichever the name's ending says."""
     _check_ending(path, False, TABLE_ENDINGS)
     ending = path.suffix.lower()
     if ending == ".xlsx":

@@ -92,7 +92,7 @@ class Estimate:
 def estimate(
     study: Study, trials: Sequence[Trial] | None = None, *, positive: str | None = None
 ) -> Estimate | None:
-    """None until a searched trial has finished. `positive` names another disease class."""
+    """The estimate, once a searched trial has finished. `positive` names another disease class."""
     if trials is not None and positive is not None:
         raise InputError("Give `positive` to open_study, and take the trials from that study.")
     study = with_positive(study, positive)

@@ -10,7 +10,7 @@ from pcsearch.study.trials import Trial, searched_study, values_tried
 
 
 def importances(study: Study, trials: Sequence[Trial]) -> dict[str, float]:
-    """Largest first. Baselines are left out: the search did not draw them."""
+    """Each setting's importance, the largest first. The search drew no baseline, so none counts."""
     if len({trial.scores.f1 for trial in trials if trial.searched and trial.complete}) < 2:
         return {}
     distributions = study.settings.searched_space.distributions(study.settings.effort)

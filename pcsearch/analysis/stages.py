@@ -60,7 +60,7 @@ class StageComparison:
 
 
 def compare_stages(study: Study, trials: Sequence[Trial]) -> StageComparison | None:
-    """None until two pairs have had a few trials each."""
+    """The pairs of stages compared, once two of them have had a few trials each."""
     fair = drawn_at_random(study, trials)
     fair = [trial for trial in fair if isinstance(trial.candidate.network, Hybrid)]
     counts = Counter(trial.candidate.network.stages() for trial in fair)

@@ -52,7 +52,7 @@ def train_recommended(
     device: str = "auto",
     weights: str | Path | None = None,
 ) -> ModelCard:
-    """On all the images that the study searched, so never on its locked test set."""
+    """Train the recommended model on the searched images, and so never on a locked test set."""
     inputs = [*files_of(study), study.source().path]
     check_output(Path(output), overwrite=overwrite, folder=True, inputs=inputs)
     blend = recommended(study)

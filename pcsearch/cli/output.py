@@ -63,7 +63,7 @@ def suggest(*words: object) -> None:
 
 
 def say_next(command: str) -> None:
-    """On one line, so that it can be copied."""
+    """Print a command on one line, so that it can be copied."""
     console(stderr=True).print(f"Next: {command}", style="bold", soft_wrap=True)
 
 
@@ -87,7 +87,7 @@ def print_all(parts: "Iterable[RenderableType]") -> None:
 
 
 def print_verdict(study: "Study", *, in_storage: bool) -> None:
-    """With the commands that follow, in at most 30 lines of 80 columns."""
+    """Print the verdict and the commands that follow, in at most 30 lines of 80 columns."""
     from pcsearch.analysis.estimate import estimate
     from pcsearch.reporting.wording.brief import WIDTH, brief
     from pcsearch.reporting.wording.verdict import next_command, verdict

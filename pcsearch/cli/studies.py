@@ -183,7 +183,7 @@ def export(
         max_megabytes=max_megabytes,
         overwrite=force,
     )
-    data = opened.settings.data.changed(folds=None, fold_column=None)
+    data = opened.source().changed(folds=None, fold_column=None)
     suggest("train", output, *data.arguments(), "-o", "model")
 
 

@@ -61,7 +61,7 @@ class Pretrained(Value):
 
 
 class Decision(Value):
-    """Fitted to out-of-fold predictions, so a trained model applies it and `cv` does not.
+    """A calibration from out-of-fold predictions. A trained model applies it, and `cv` does not.
 
     `temperature` divides the log-probabilities. An image is then called `positive` from
     `threshold` on.
@@ -127,7 +127,7 @@ class Candidate(Document):
 
     @property
     def shares(self) -> list[float]:
-        """Of each member in a prediction. They add up to one."""
+        """Each member's share of a prediction. They add up to one."""
         shares = [1.0] * len(self.members)
         if isinstance(self.network, Ensemble) and self.network.shares:
             shares = list(self.network.shares)

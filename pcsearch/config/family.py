@@ -33,7 +33,7 @@ class Network(Value):
     kind: str
 
     def layers(self, preprocessing: Preprocessing, classes: int) -> list[Layer]:
-        """From scaled pixels to class scores. A bag's mean is added unless a layer pools it."""
+        """The layers from scaled pixels to scores. A bag's mean is added unless one pools it."""
         raise NotImplementedError
 
     @property
@@ -105,7 +105,7 @@ class FamilySpace(Value):
         raise NotImplementedError
 
     def dimensions(self, budget: "Budget | None") -> Dimensions:
-        """Without a budget, every value that any effort could try."""
+        """The values to try. Without a budget, they are all that any effort could try."""
         raise NotImplementedError
 
     def design(self, name: str, value: Pick, *, size: int, weights: Path | None) -> Design:
@@ -121,7 +121,7 @@ class FamilySpace(Value):
         return [{"network": name} for name in self.networks()]
 
     def for_images_of(self, side: int) -> Self:
-        """Without what images of this many pixels a side are too small for."""
+        """The space, less what images of this many pixels a side are too small for."""
         return self
 
     def read_from(self, folder: Path) -> tuple[Self, dict[str, str]]:

@@ -41,7 +41,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Cost:
-    """For one tile. `shape` is the output's."""
+    """A layer's cost for one tile. `shape` is the output's."""
 
     flops: int
     shape: tuple[int, ...]

@@ -25,7 +25,7 @@ class Clahe(Value):
 
 
 class Scaling(Value):
-    """Of red, green and blue, from 0 to 1."""
+    """The mean and deviation of red, green and blue, from 0 to 1."""
 
     mean: Colour
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]

@@ -120,7 +120,7 @@ class Space(Document):
         return self.changed(families=[family.for_images_of(side) for family in self.families])
 
     def dimensions(self, effort: Effort | None) -> Dimensions:
-        """Without an effort, every value that either could try."""
+        """The values to try. Without an effort, they are all that either could try."""
         budget = self.budget(effort) if effort else None
         either = [*self.quick.fine_tune_layers, *self.full.fine_tune_layers]
         dimensions: Dimensions = {"network": self.networks}
@@ -139,7 +139,7 @@ class Space(Document):
         }
 
     def distributions(self, effort: Effort) -> dict[str, "BaseDistribution"]:
-        """Of the dimensions that have more than one value."""
+        """Optuna's form of the dimensions that have more than one value."""
         from optuna.distributions import CategoricalDistribution
 
         distributions = {}

@@ -54,7 +54,7 @@ def register_stage(name: str, make: MakeBlock) -> None:
 
 
 def added_stage(name: str) -> MakeBlock:
-    """From `register_stage`, or from an installed package. A config never names code to import."""
+    """A block from `register_stage` or an installed package. A config names no code to import."""
     if name not in _registered:
         installed = entry_points(group=_ENTRY_POINTS)
         if name not in installed.names:

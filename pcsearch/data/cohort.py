@@ -100,7 +100,7 @@ class Cohort:
         return min(known, key=lambda column: len(set(self.columns[column])), default=None)
 
     def regrouped(self, *, by_place: bool = False) -> "Cohort":
-        """With its groups joined wherever ids may be the same. `by_place` is as in `ids`."""
+        """The cohort, with groups joined where ids may be the same. `by_place` is as in `ids`."""
         ties = (self.id_column, self.roles.get("group"), self.roles.get("source"))
         keys = [kept_together(self.columns[tie], by_place=by_place) for tie in ties if tie]
         if self.unit:

@@ -94,7 +94,7 @@ def doubts(names: Iterable[str]) -> list[list[str]]:
 
 
 def beginnings(name: str) -> list[str]:
-    """Shortest first, without the whole: a slide is often named by its patient, and then more."""
+    """A name's beginnings, the shortest first. A slide's name often begins with its patient."""
     return [name[: end.start()] for end in _END_OF_A_PART.finditer(name)]
 
 

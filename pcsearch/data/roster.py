@@ -64,7 +64,7 @@ class Roster(Value):
         for kind, column in columns:
             names = set(cohort.columns[column]) - {""}
             known = self._with_hash(names, kind, has_twin=has_twin)
-            if kind == LEADING and column == cohort.roles.get("slide"):
+            if kind == LEADING:
                 patients = {*self.ids.get("patient", ()), *self.ids.get("case", ())}
                 known |= {
                     n for n in names if patients & {hashed(loose_key(s)) for s in _beginnings(n)}

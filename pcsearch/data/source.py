@@ -87,7 +87,7 @@ Purpose = Literal["cross-validate", "train", "evaluate", "predict"]
 
 
 def parse_merges(texts: Iterable[str]) -> Merges:
-    """From texts such as 'benign=normal,polyp'. A label that holds a comma goes in quotes."""
+    """The merges in texts such as 'benign=normal,polyp'. A label with a comma goes in quotes."""
     merges: Merges = {}
     for text in texts:
         name, _, listed = map(tidy, text.partition("="))

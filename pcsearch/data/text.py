@@ -69,7 +69,7 @@ def number_in(cell: str) -> float | None:
 
 
 def for_each(function: Callable[[str], T], cells: Sequence[str]) -> list[T]:
-    """As `map`, with one call for each distinct cell."""
+    """The function's value for each cell, with one call for each distinct one."""
     results = {cell: function(cell) for cell in set(cells)}
     return [results[cell] for cell in cells]
 

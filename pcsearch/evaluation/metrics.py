@@ -45,7 +45,7 @@ class Tally:
     def of_systems(
         cls, labels: np.ndarray, answers: np.ndarray, classes: int, weights: np.ndarray
     ) -> "Tally":
-        """From systems × images and resamples × images, to resamples × systems × classes."""
+        """Tally resamples × systems × classes, from systems × images and resamples × images."""
         truth = np.eye(classes, dtype=bool)[labels][:, None]  # images × 1 × classes
         given = answers.T[..., None] == np.arange(classes)  # images × systems × classes
 
@@ -72,7 +72,7 @@ class Tally:
         return agreement / np.sqrt(np.maximum(spread, 1e-9))
 
     def defined_mcc(self) -> np.ndarray:
-        """Of those resamples that hold two classes or more."""
+        """The MCC of those resamples that hold two classes or more."""
         return self.mcc()[(self.true > 0).sum(-1) > 1]
 
     def of_each_class(self) -> dict[str, np.ndarray]:
@@ -132,7 +132,7 @@ def score(
     positive: int | None,
     answers: np.ndarray | None = None,
 ) -> Metrics:
-    """Without a disease class, precision, recall, specificity and AUC are means over the classes.
+    """Every metric. Without a disease class, those of one class are means over the classes.
 
     Each class's own figures follow the overall ones, under `class_key`.
     """
@@ -170,7 +170,7 @@ def class_key(metric: str, index: int) -> str:
 
 
 def overall(metrics: Mapping[str, T]) -> dict[str, T]:
-    """Without the figures of single classes."""
+    """The metrics, less the figures of single classes."""
     return {key: value for key, value in metrics.items() if ":" not in key}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def mean_by_patient(probabilities: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """From … × images × classes to … × patients × classes. `owners` numbers patients from 0."""
+    """The mean of … × images × classes for each of the `owners`, who are numbered from 0."""
     sizes = np.bincount(owners)
     in_turn = probabilities[..., np.argsort(owners, kind="stable"), :]
     sums = np.add.reduceat(in_turn, sizes.cumsum() - sizes, axis=-2)

@@ -19,7 +19,7 @@ _DIGITS = 9
 
 @dataclass(frozen=True)
 class Standing:
-    """Of one system, or as arrays of resamples × systems."""
+    """What a system is ranked by, for one system or as arrays of resamples × systems."""
 
     skilled: np.ndarray
     f1: np.ndarray

@@ -80,7 +80,7 @@ class Resampler:
         return max(0.0, middle - reach), min(1.0, middle + reach)
 
     def out_of_fold_interval(self, score: float, resampled: np.ndarray) -> Interval:
-        """For what a model that is trained on all the folds will score on other images."""
+        """The interval of what a model that is trained on all the folds will score elsewhere."""
         low, high = self.interval(score, resampled, _TRAINING_LUCK)
         # That model has seen more, and may be wrong less often in proportion.
         high = 1 - (1 - high) * self._trained_share()

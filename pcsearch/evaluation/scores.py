@@ -37,7 +37,7 @@ class Scores(list[FoldResult]):
 
     @property
     def log_loss(self) -> float:
-        """Over all out-of-fold predictions."""
+        """The log-loss of all out-of-fold predictions."""
         losses = [cast(float, fold.metrics["log_loss"]) for fold in self]
         return fmean(losses, [len(fold.probabilities) for fold in self])
 

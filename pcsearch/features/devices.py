@@ -132,7 +132,7 @@ class Runtime:
 
 
 def with_plain_layout(module: nn.Module) -> nn.Module:
-    """On MPS, BatchNorm and pooling have had wrong gradients for channels-last maps.
+    """Make the module's maps contiguous. On MPS, channels-last ones have had wrong gradients.
 
     Stored features and our 1×1 convolutions give such maps, whatever the weights' layout.
     """

@@ -73,7 +73,7 @@ class Extractor:
 
 
 class Features:
-    """Fitted on nothing, so scored samples can stand beside the others without a leak.
+    """Frozen layers' outputs. They are fitted on nothing, so scored samples can be among them.
 
     A view of all the samples is one tensor on the device. Where that would be too large, each batch
     is read from the store when it is needed. A view of up to `room` bytes is kept in any case.
@@ -104,7 +104,7 @@ class Features:
         return ((span, self._read(rows[span], view).as_batch()) for span in spans)
 
     def bounded_batches(self, rows: np.ndarray, size: int, view: View = PLAIN) -> Iterator[Batch]:
-        """As `batches`, with fewer samples in each where the bags are large."""
+        """The same batches, with fewer samples in each where the bags are large."""
         largest = max(len(self._bags[row]) for row in rows)
         at_once = max(1, min(size, _IMAGES_AT_ONCE // largest))
         spans = [slice(at, min(at + at_once, len(rows))) for at in range(0, len(rows), at_once)]
@@ -124,7 +124,7 @@ class Features:
         return whole.batches(rows.ravel(), [slice(s.start * folds, s.stop * folds) for s in spans])
 
     def whole(self, view: View = PLAIN) -> TileValues | None:
-        """None where it would be too large, or where a CPU's network reads the very pixels."""
+        """A view of all samples, unless it is too large or is a CPU network's very pixels."""
         resident = self._extractor.resident
         whole = resident.get((self._name, view.name))
         if whole is None:
@@ -149,7 +149,7 @@ class Features:
 
     @cached_property
     def _bytes_a_view(self) -> float:
-        """Judged from one batch, which is stored, and so is no work lost."""
+        """A view's size, judged from one batch, which is stored and so is no work lost."""
         extractor, images = self._extractor, _images_of(self._bags)
         first = extractor.passes.outputs(
             self._part, images[: extractor.runtime.frozen_batch], PLAIN
@@ -159,7 +159,7 @@ class Features:
 
 
 def even_spans(count: int, size: int) -> list[slice]:
-    """Of nearly equal length, so that BatchNorm never meets a lone leftover sample."""
+    """Spans of nearly equal length, so that BatchNorm never meets a lone leftover sample."""
     parts = max(1, min(math.ceil(count / size), count // 2))
     return [slice(part * count // parts, (part + 1) * count // parts) for part in range(parts)]
 

@@ -19,7 +19,7 @@ _QUERY_SECONDS = 20
 
 @dataclass(frozen=True)
 class Gpu:
-    """As NVIDIA's driver describes it, whatever torch makes of it."""
+    """A card as NVIDIA's driver describes it, whatever torch makes of it."""
 
     name: str
     capability: float
@@ -40,7 +40,7 @@ class Gpu:
 
 
 def installed_gpus() -> list[Gpu]:
-    """None where the user has hidden them all."""
+    """The machine's cards, unless the user has hidden them all."""
     program = shutil.which("nvidia-smi")
     if program is None or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles"):
         return []

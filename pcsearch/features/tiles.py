@@ -50,7 +50,7 @@ class TileValues:
         return Batch({name: take_rows(x, tiles) for name, x in self.values.items()}, layout)
 
     def in_bags(self, sizes: Sequence[int]) -> "TileValues":
-        """With `counts` by bag, where each bag is the next so many images."""
+        """The same values with `counts` by bag, where each bag is the next so many images."""
         starts = np.cumsum(sizes) - sizes
         return TileValues(self.values, np.add.reduceat(self.counts, starts))
 
@@ -67,7 +67,7 @@ class TileValues:
         return cls(values, np.concatenate([part.counts for part in parts]))
 
     def as_batch(self) -> Batch:
-        """With one sample for each of `counts`."""
+        """A batch with one sample for each of `counts`."""
         return Batch(self.values, _layout(self.counts, self.device))
 
     def batches(self, rows: np.ndarray, spans: Sequence[slice]) -> Iterator[Batch]:

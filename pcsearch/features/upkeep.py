@@ -31,7 +31,7 @@ def store_folder() -> Path:
 
 
 def store_limit() -> int:
-    """In bytes."""
+    """The most that the cache may hold, in bytes."""
     text = os.environ.get(_LIMIT_VARIABLE) or str(DEFAULT_GIGABYTES)
     if not re.fullmatch(r"\d+(\.\d*)?|\.\d+", text.strip()):
         raise InputError(f"{_LIMIT_VARIABLE} is {text!r}. Give a number of gigabytes, such as 5.")
@@ -63,7 +63,7 @@ def shrink(folder: Path, limit: int) -> None:
 
 
 def cache_summary(*, clear: bool) -> Iterator[str]:
-    """With `clear`, what is listed is deleted."""
+    """Lines that list the cache. With `clear`, what is listed is deleted."""
     images = [
         file
         for kind in ("images", "copies", "facts")

@@ -107,7 +107,7 @@ def on_unseen(
 
 
 def numbered_order(classes: Sequence[str]) -> list[str] | None:
-    """From the lowest, if the names differ only in a number, as in 'G1' or 'Grade II'."""
+    """The classes from the lowest, if they differ only in a number, as 'G1' and 'G2' do."""
     numbers, stems = {}, set()
     for name in classes:
         match = re.fullmatch(r"(\D*?)(\d+(?:\.\d+)?|\b[iv]+)\+?", folded(name))

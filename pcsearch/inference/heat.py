@@ -27,7 +27,7 @@ _OPACITY = 0.55
 def heat_of(
     predictor: Predictor, pixels: Sequence[Tensor], target: int, runtime: Runtime
 ) -> np.ndarray:
-    """From 0 to 1, for a batch of one image. An ensemble's heat is the mean of its members'."""
+    """One image's heat, from 0 to 1. An ensemble's is the mean of its members'."""
     with runtime.true_float32(), out_of_memory_as_failure(USE_THE_CPU):
         maps = [
             _heat_map(network, normalise(pixels[source], network.preprocessing), target)
@@ -40,13 +40,13 @@ def heat_of(
 
 
 def _where_tissue_is(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """From 0 on glass to 1. A transformer parks its sums on empty places, which are no evidence."""
+    """A weight from 0 on glass to 1. A transformer parks its sums on glass, to no purpose."""
     mask = tissue_mask(resize(pixels, STANDARD_SIZE)).astype(np.float32)
     return cv2.resize((2 * cv2.GaussianBlur(mask, (0, 0), 3) - 0.5).clip(0, 1), shape)
 
 
 def _heat_map(network: NetworkModule, image: Tensor, target: int) -> np.ndarray:
-    """From 0 to 1 at the input's size, for a batch of one image."""
+    """One network's heat for one image, from 0 to 1 at the input's size."""
     maps: list[Tensor] = []
     markers: list[FeatureMap] = []
 

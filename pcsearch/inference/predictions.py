@@ -70,7 +70,7 @@ class Predictions:
         return [list(cells), *zip(*cells.values(), strict=True)]
 
     def save(self, path: str | Path) -> None:
-        """As .csv, .tsv or .xlsx."""
+        """Write the table as .csv, .tsv or .xlsx."""
         check_output(Path(path), overwrite=True, endings=TABLE_ENDINGS, inputs=[self.source])
         write_table(Path(path), self.table())
 

@@ -74,7 +74,7 @@ class Predictor(nn.Module):
         return [torch.as_tensor(stack, device=runtime.device) for stack in stacks]
 
     def forward(self, *pixels: Tensor) -> Tensor:
-        """With no step that depends on the pixels' values, so that it can be exported."""
+        """The probabilities, by steps that depend on no pixel's value and so can be exported."""
 
         def every_tile(images: Tensor, network: NetworkModule) -> Batch:
             scaled = normalise(images, network.preprocessing)

@@ -32,7 +32,7 @@ class SlideTiles:
 
 
 def slides_among(images: Cohort) -> list[SlideTiles]:
-    """Of the images that `tile` cut, and that still lie where it put them."""
+    """The slides of those images that `tile` cut, and that still lie where it put them."""
     by_folder = defaultdict(list)
     for position in range(len(images)):
         by_folder[images.file(position).parent].append(position)

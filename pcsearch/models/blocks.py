@@ -43,7 +43,7 @@ class Join(nn.Module):
 
 
 class MapGelu(nn.Module):
-    """On a CPU, GELU has its fast kernel only for a tensor that is contiguous as it is indexed."""
+    """A GELU for maps. On a CPU, the fast kernel needs a tensor that is contiguous as indexed."""
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.gelu(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
@@ -110,7 +110,7 @@ class RelativeAttention(nn.Module):
         self.project = nn.Linear(HEADS * HEAD_WIDTH, outputs)
 
     def position_bias(self, side: int) -> Tensor:
-        """For a map of this side, which in a crop is less than the usual one."""
+        """The bias for a map of this side, which in a crop is less than the usual one."""
         near = slice(self.side - side, self.side + side - 1)
         # Sliding windows, because the gradient of an index lookup is summed in no fixed order.
         windows = self.offsets[:, near, near].unfold(1, side, 1).unfold(2, side, 1)

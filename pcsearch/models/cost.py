@@ -39,13 +39,13 @@ def training_gflop(candidate: Candidate, classes: int) -> float:
 
 
 def inference_gflop(candidate: Candidate, classes: int) -> float:
-    """For one image with no empty tile."""
+    """The arithmetic of predicting one image with no empty tile."""
     flops = _flops_of_an_image(network_layers(candidate, classes), candidate)
     return sum(flops) * candidate.scored_flips / 1e9
 
 
 def layer_costs(layers: Sequence[Layer], size: int) -> list[Cost]:
-    """For one tile of `size` pixels."""
+    """Each layer's cost for one tile of `size` pixels."""
     shapes: dict[str, tuple[int, ...]] = {MAIN: (3, size, size)}
     costs = []
     for layer in layers:
@@ -66,7 +66,7 @@ def _flops_of_an_image(layers: Sequence[Layer], candidate: Candidate) -> list[in
 
 
 def _shaping_arguments(layer: Layer) -> tuple[Hashable, ...]:
-    """Without rates such as dropout's, so that layers of one shape are measured once."""
+    """A layer's arguments, less rates such as dropout's, so that one shape is measured once."""
     return tuple(0.0 if isinstance(value, float) else value for value in layer.arguments)
 
 

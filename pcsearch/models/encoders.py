@@ -125,7 +125,7 @@ ENCODERS = (
 
 
 def listed_encoder(name: str) -> Encoder | None:
-    """By our name for it or by hf-hub:OWNER/NAME, with any @revision, in any letter case."""
+    """The encoder with our name or this hf-hub:OWNER/NAME, at any @revision, in any letter case."""
     wanted = name.partition("@")[0].casefold()
     for encoder in ENCODERS:
         if wanted in (encoder.name, f"hf-hub:{encoder.repository}".casefold()):

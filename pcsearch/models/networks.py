@@ -16,7 +16,7 @@ Values = dict[str, Tensor]
 
 
 def network_layers(candidate: Candidate, classes: int) -> list[Layer]:
-    """Of one network. An ensemble has none of its own: ask for its members'."""
+    """The layers of one network. An ensemble has none of its own: ask for its members'."""
     layers = candidate.network.layers(candidate.preprocessing, classes)
     if not any(layer.pools_bag for layer in layers):
         layers.insert(-1, BAG_MEAN)
@@ -42,7 +42,7 @@ class Batch:
 
     @classmethod
     def of_images(cls, images: Tensor, preprocessing: Preprocessing) -> "Batch":
-        """From scaled images, N×3×H×W. Every tile is kept, and the layout marks those of glass."""
+        """A batch of scaled N×3×H×W images. Every tile is kept, and the layout marks glass."""
         if preprocessing.tiles == 1:
             return cls({MAIN: images})
         tiles = cut_tiles(images, preprocessing.tiles)
@@ -102,7 +102,7 @@ class NetworkModule(nn.Module):
         return values
 
     def saved_weights(self, layers: Iterable[Layer] | None = None) -> Values:
-        """Of these layers or of all, by the names that they have in a saved model."""
+        """The weights of these layers or of all, by their names in a saved model."""
         return {
             layer.saved_prefix + name: tensor
             for layer in (self.layers if layers is None else layers)

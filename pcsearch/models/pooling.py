@@ -58,7 +58,7 @@ class MeanPool(nn.Module):
         return self.pooled(self.join(*parts), layout)
 
     def of_one_bag(self, tiles: Tensor) -> Tensor:
-        """From tiles × joined channels, to one row."""
+        """One bag's tiles × joined channels, pooled to one row."""
         numbers = torch.arange(len(tiles), device=tiles.device)[None]
         return self.pooled(tiles, BagLayout(numbers, torch.ones_like(numbers, dtype=torch.bool)))
 
@@ -95,7 +95,7 @@ class GatedAttention(MeanPool):
 
 
 class AttentionPool(GatedAttention):
-    """For the tiles of one image: the gates read each tile against the image's other tiles."""
+    """Attention over one image's tiles. The gates read each tile against the others."""
 
     def __init__(self, start: int, stop: int, width: int = 64) -> None:
         super().__init__(start, stop)
@@ -108,7 +108,7 @@ class AttentionPool(GatedAttention):
 
 
 class ProjectedAttentionPool(GatedAttention):
-    """For a patient's images: the gates read a few main directions, which few bags can train."""
+    """Attention over a patient's images. Its gates read few directions, so few bags train it."""
 
     def __init__(self, start: int, stop: int, directions: int = 32, width: int = 16) -> None:
         super().__init__(start, stop)

@@ -168,7 +168,7 @@ def all_baselines() -> dict[str, Baseline]:
 
 
 def select_baselines(selection: str, effort: Effort) -> list[Baseline]:
-    """From a comma-separated list of names, papers' years, 'default', 'all' and 'none'."""
+    """The baselines in a list of names, papers' years, 'default', 'all' and 'none'."""
     every = list(all_baselines().values())
     words = {
         "none": [],

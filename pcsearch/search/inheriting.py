@@ -7,7 +7,6 @@ from pcsearch.config.dimensions import Params, Range
 from pcsearch.data.roster import Lock
 from pcsearch.errors import InputError, listing
 from pcsearch.study.lineage import lock_of
-from pcsearch.study.locations import StudyLocation
 from pcsearch.study.settings import Settings
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial, ranked
@@ -64,17 +63,12 @@ class Inheritance:
         return points
 
 
-def refuse_other_origin(study: Study, start_from: str, location: StudyLocation) -> None:
+def refuse_other_origin(study: Study, start_from: str) -> None:
     """A study that exists may name the one that it did start from, and no other."""
-    settings = study.settings
-    if settings.start_from == start_from:
+    # Format 1 stored the trials that a study took, and not whose they were.
+    origin = study.settings.start_from or (start_from if study.settings.inherited else None)
+    if origin == start_from != study.name:
         return
-    if settings.start_from is None and settings.inherited and start_from != study.name:
-        # It stored the trials that it took, and not whose they were.
-        earlier = location.open(start_from)
-        points = [_point(earlier, trial) for trial in earlier.trials() if trial.searched]
-        if all(point in points for point in settings.inherited):
-            return
     raise InputError(
         f"The study {study.name!r} exists already, and was not started from {start_from!r}. "
         "Drop --start-from to resume it, or name a new study with --study NAME."

@@ -111,7 +111,7 @@ class StudyPlan:
     @classmethod
     def resuming(cls, request: Request, study: Study, source: Data) -> Self:
         if request.start_from:
-            refuse_other_origin(study, request.start_from, request.location)
+            refuse_other_origin(study, request.start_from)
         refuse_conflicts(study, request.terms(study.settings.census.unit))
         refuse_other_splits(study, source)
         _refuse_more_after_unlock(study, request.trials)
@@ -179,7 +179,7 @@ class StudyPlan:
 
 
 def with_default_path(request: Request) -> Data:
-    """Without a path: ./data; or the data of the study to start from; or else the demo set."""
+    """The request's data. Its path defaults to ./data, to --start-from's, or to the demo set."""
     data = request.source
     if "path" in data.model_fields_set or data.path.exists():
         return data

@@ -36,13 +36,13 @@ class PretrainingPlan:
         self._data = check(source, purpose="train") if source else None
 
     def for_study(self, settings: Settings) -> "PretrainingPlan":
-        """For a study with the same pre-training data, which is then not read again."""
+        """The plan for a study with the same pre-training data, which is then not read again."""
         plan = copy.copy(self)
         plan._settings = settings
         return plan
 
     def of_baseline(self, baseline: Baseline) -> Candidate:
-        """At the study's effort, from the user's own weights if some fit."""
+        """The baseline at the study's effort, from the user's own weights if some fit."""
         settings = self._settings
         folder = self._given_weights(baseline)
         candidate = baseline.candidate(
@@ -85,7 +85,7 @@ class PretrainingPlan:
                 )
 
     def require_weights(self, *, searching: bool) -> None:
-        """On each machine before its first trial, so that no trial fails for what it lacks."""
+        """Fetch the weights before a machine's first trial, so that no trial fails for them."""
         settings = self._settings
         names = settings.space.weight_names(settings.weights) if searching else []
         for baseline in settings.baselines:

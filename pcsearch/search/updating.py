@@ -81,7 +81,7 @@ class Update:
         return cls(request, inheritance, old, more, checked)
 
     def plan(self) -> StudyPlan:
-        """For mine-2, mine-3 and so on: the first that is free, or that this same update began."""
+        """The plan for the first of mine-2, mine-3… that is free, or that this update began."""
         earlier, location = self.inheritance.study, self.request.location
         settings, stem, first = earlier.settings, earlier.name, 2
         if settings.first_read and (match := re.fullmatch(r"(.+)-(\d+)", stem)):

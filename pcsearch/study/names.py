@@ -23,7 +23,7 @@ def check_name(name: str) -> None:
 
 
 def default_name(data: Data) -> str:
-    """From the data's name, conditions and label. Different conditions give different names."""
+    """A name from the data's, its conditions and its label. Other conditions give another name."""
     conditions = "-".join(_conditions(data)).lower()
     name = plain_name(data)
     if conditions and (conditions not in name or len(name) == _LONGEST):
@@ -46,7 +46,7 @@ def plain_name(data: Data) -> str:
 
 
 def name_for_value(study: str, value: str) -> str:
-    """For one of the studies of --each."""
+    """The name of one of the studies of --each."""
     check_name(study)
     wanted = f"{study}-{value}"
     name = _safe(wanted)

@@ -33,7 +33,7 @@ class Blend:
 
     @cached_property
     def probabilities(self) -> np.ndarray:
-        """Out of fold, as images × classes."""
+        """The blend's out-of-fold probabilities, as images × classes."""
         return np.average(predictions_of(self.study, self.trials), axis=0, weights=self.shares)
 
     def candidate(self) -> Candidate:

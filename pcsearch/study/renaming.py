@@ -25,7 +25,7 @@ _KEEP_THE_ORIGINAL = f"""
 
 
 def prevent_renaming(database: Database) -> None:
-    """In a SQLite file, Rename then only makes a copy."""
+    """Add the guard to a SQLite file, where Rename then only makes a copy."""
     if database.file:
         database.execute(sql.text(_KEEP_THE_ORIGINAL))
 

@@ -6,8 +6,9 @@ from typing import Any
 from pcsearch.data.diseases import disease_class
 from pcsearch.errors import listing
 from pcsearch.evaluation.held_out import HeldOut
-from pcsearch.evaluation.metrics import class_key, metric_name, no_skill_f1, score
+from pcsearch.evaluation.metrics import metric_name, no_skill_f1, score
 from pcsearch.evaluation.scores import Scores
+from pcsearch.study.migration import current_test_scores
 from pcsearch.study.storage import Study
 from pcsearch.study.trials import Trial
 
@@ -17,7 +18,7 @@ TEST_ANSWERS = "test answers"
 
 
 class RescoredStudy(Study):
-    """For reading only: its trials are scored, and so ranked, for another disease class."""
+    """A study that is only read, with its trials scored and ranked for another disease class."""
 
     def __init__(self, study: Study, positive: str | None) -> None:
         super().__init__(study.database, study.key, study.folder)
@@ -56,24 +57,23 @@ def rescoring_note(study: Study) -> str | None:
 
 
 def with_classes(study: Study, trial: Trial) -> Trial:
-    """The trial with each class's own figures, which older studies did not store."""
-    scores = trial.scores
-    if any(class_key("recall", 0) not in fold.metrics for fold in scores):
-        scores = _scored_again(study, scores)
-    return replace(trial, scores=Scores(scores, study.settings.classes))
+    """The trial with each class's own figures."""
+    return replace(trial, scores=Scores(_scored_again(study, trial.scores), study.settings.classes))
 
 
 def unlocked_scores(study: Study) -> dict[str, Any] | None:
-    """None until the test set is unlocked."""
+    """The test set's scores, once it is unlocked."""
     outcomes = study.outcomes()
     scores = outcomes.get(TEST_SCORES)
     if scores is None or TEST_ANSWERS not in outcomes:
-        return scores
-    return scores | HeldOut(**outcomes[TEST_ANSWERS]).scores(study.settings.positive)
+        return scores and current_test_scores(scores)
+    return current_test_scores(scores) | HeldOut(**outcomes[TEST_ANSWERS]).scores(
+        study.settings.positive
+    )
 
 
 def update_scores(study: Study) -> dict[str, Any] | None:
-    """Of the earlier study's model on the patients that `--update` added, before it saw them."""
+    """The earlier model's scores on the patients that `--update` added, before it saw them."""
     answers = study.outcomes().get(UPDATE_ANSWERS)
     return HeldOut(**answers).scores(study.settings.positive) if answers else None
 
@@ -91,7 +91,7 @@ def _scored_again(study: Study, scores: Scores) -> Scores:
 
 def unlocked_model(scores: dict[str, Any]) -> str:
     """What was scored on the test set, in words."""
-    numbers = scores.get("trials", [scores["trial"]])
+    numbers = scores["trials"]
     if len(numbers) == 1:
         return f"trial {numbers[0]}"
     return f"the blend of trials {listing(numbers)}"

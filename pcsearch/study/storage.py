@@ -201,7 +201,7 @@ class Study:
         return probabilities
 
     def trials(self, *, refresh: bool = True) -> list[Trial]:
-        """By number. Without `refresh`, as they were last read or written here."""
+        """The trials by number. Without `refresh`, they are as last read or written here."""
         if not refresh:
             return list(self._trials)
         stored = self.database.attempt(lambda: self._reader.get_all_trials(self.id, deepcopy=False))
@@ -248,7 +248,7 @@ class Study:
     def start_trial(
         self, claims: Claims, slot: str, candidate: Candidate, params: Params, **attributes: Any
     ) -> Trial | None:
-        """None if another worker has the slot.
+        """Start a trial, and return it, unless another worker has the slot.
 
         Written in one transaction: a trial seen without parameters blanks the dashboard.
         """
@@ -287,7 +287,7 @@ class Study:
         return self.trials()[trial.number]
 
     def add_folds(self, claims: Claims, trial: Trial, results: list[FoldResult]) -> Trial:
-        """In one transaction, since folds that were fitted together cannot be resumed apart."""
+        """Store folds in one transaction, since those fitted together cannot be resumed apart."""
         rows = [
             vars(result)
             | {"study": self.key, "trial": trial.number}

@@ -54,7 +54,7 @@ class Trial:
 
     @property
     def blind(self) -> bool:
-        """Proposed before any score was looked at, and never pruned: no label chose it."""
+        """Whether no label chose it: it was proposed before any score, and is never pruned."""
         return self.stored.user_attrs.get("blind", False)
 
     @property
@@ -88,7 +88,7 @@ class Trial:
         return self.scores.skilled
 
     def values(self, objective: str) -> list[float]:
-        """For Optuna: F1, less a trace of log-loss so that it breaks ties as we do, then cost."""
+        """Optuna's values: F1, less a trace of log-loss to break ties as we do, and then cost."""
         f1 = self.scores.f1 - _TIE_BREAK * self.scores.log_loss
         return [f1] if objective == "f1" else [f1, self.inference_gflop]
 
@@ -188,7 +188,7 @@ def winner(trials: Iterable[Trial]) -> Trial | None:
 
 
 def find_trial(trials: list[Trial], wanted: int | str | None) -> Trial:
-    """By number or baseline name; None is the winner."""
+    """The trial with this number or baseline name, or for None the winner."""
     if wanted is None:
         if best := winner(trials):
             return best

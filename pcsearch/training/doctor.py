@@ -151,7 +151,7 @@ def _train(extractor: Extractor, candidate: Candidate, samples: Samples) -> _Out
 
 
 def _candidate(stage: Stage) -> Candidate:
-    """Without dropout, which each kind of device draws in its own way."""
+    """A network without dropout, which each kind of device draws in its own way."""
     dense = Stage(block="D", depth=SECOND_DENSE_BLOCK_LAYERS)
     unfreeze = stage.depth + 1 if stage.block == "D" else 0
     phase = Phase(epochs=_EPOCHS, learning_rate=3e-4, unfreeze=unfreeze)

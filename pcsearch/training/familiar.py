@@ -14,7 +14,7 @@ _IMAGES_AT_ONCE = 32
 
 @torch.no_grad()
 def learn_familiar(fitted: Fitted, cohort: Cohort) -> Familiar:
-    """From the first member's stored features, so no image passes through its frozen layers."""
+    """What is familiar, from the first member's stored features, so no image is encoded again."""
     rows = np.sort(np.random.default_rng(0).permutation(len(cohort.images))[:MOST_EXAMPLES])
     extractor, member = fitted.extractor, fitted.members[0]
     bags = [(cohort.images[row],) for row in rows]

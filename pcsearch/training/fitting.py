@@ -30,17 +30,17 @@ class Fitted:
 
     @property
     def training_samples(self) -> int:
-        """Without any that the recipe set aside for validation."""
+        """How many samples it trained on, less any that the recipe set aside for validation."""
         return len(self.members[0].rows)
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
-        """For rows of the samples that it was fitted among: rows × classes."""
+        """The probabilities of rows of the samples that it was fitted among, as rows × classes."""
         predictor = Predictor(self.candidate, [member.tail for member in self.members])
         features = [member.features for member in self.members]
         return finite(predictor.from_features(features, rows, self.extractor.runtime))
 
     def probabilities_of(self, bags: Sequence[Bag]) -> np.ndarray:
-        """For any other samples."""
+        """The probabilities of any other samples."""
         predictor = Predictor(self.candidate, [member.tail for member in self.members])
         features = [
             self.extractor.features(bags, member.tail.preprocessing, member.layers, member.depth)
@@ -97,7 +97,7 @@ def fit_once(
     fold: int = 0,
     hooks: EpochHooks | None = None,
 ) -> Fitted:
-    """To these rows, or to all."""
+    """Fit the candidate to these rows, or to all."""
     if rows is None:
         rows = np.arange(len(samples.bags))
     return next(fit(extractor, candidate, samples, {fold: rows}, hooks))[0]

@@ -56,7 +56,7 @@ def learning_curve(refitter: Refitter) -> LearningCurve:
 
 
 def _answers(refitter: Refitter, share: float, seed: int) -> tuple[np.ndarray, float]:
-    """Out of fold, with each fold trained on a share of its groups; and how many those were."""
+    """The out-of-fold answers when each fold trains on a share of its groups, and their count."""
     samples, splits = refitter.cohort.samples, refitter.cohort.splits
     rng = np.random.default_rng(seed)
     training_rows = {

@@ -45,7 +45,7 @@ class Refitter:
 
     @cached_property
     def folds(self) -> list[Fitted]:
-        """Each trained without one of the study's folds."""
+        """The models that are each trained without one of the study's folds."""
         return list(self.fit(dict(enumerate(training for training, _ in self.cohort.splits))))
 
     def fit(self, training_rows: Mapping[int, np.ndarray]) -> Iterator[Fitted]:

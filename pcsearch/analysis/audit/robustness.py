@@ -101,7 +101,7 @@ def robustness(refitter: Refitter) -> list[Robustness]:
 
 
 def _some_samples(bags: list[Bag], labels: np.ndarray) -> tuple[np.ndarray, list[Bag]]:
-    """Evenly over the classes' rows. Of large bags, only some images."""
+    """Rows spread evenly over the classes, and their bags. A large bag keeps only some images."""
     rng = np.random.default_rng(0)
     mean_size = np.mean([len(bag) for bag in bags])
     count = min(len(bags), MOST_SAMPLES, max(_FEWEST_BAGS, int(_MOST_IMAGES / mean_size)))

@@ -25,7 +25,7 @@ _NO_PATIENT_WORD = re.compile(
 
 
 def add_prefixes(draft: Draft, column: str | None) -> None:
-    """As the column 'prefix': how each id or file name begins, as 'P001' does 'P001_A1'."""
+    """Add the column 'prefix': how each id or file name begins, as 'P001' does 'P001_A1'."""
     cells = draft[column] if column else [_stem(name) for name in draft.names]
     parts = {cell: beginnings(cell.partition(AT)[0]) or [cell] for cell in set(cells)}
     chosen = {cell: own[-1] for cell, own in parts.items()}

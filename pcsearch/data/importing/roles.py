@@ -64,6 +64,7 @@ def _usual_roles(draft: Draft, label: str | None) -> Roles:
 
     slides = [*of_kind("slide")[:1], *found("slide", "sheet's slide")]
     patients = [*found("patient"), *of_kind("case")[:1], *found("case", "sheet's patient")]
+    patients.sort(key=lambda column: _may_be_slides(draft, column))
     # A level of folders is the patient's only if it is broader than any id that is stated.
     finest = min(map(draft.count, filter(headings.id_kind, stated)), default=None)
     patients += [c for c in found("level") if not finest or HANDFUL < draft.count(c) < finest]
@@ -97,11 +98,13 @@ def _is_plainly_the_patient(draft: Draft, roles: Roles) -> bool:
     column = roles.get("patient")
     if column is None or (column == draft.found.get("level") and column not in draft.stated):
         return False
-    # A folder such as patient_1_A1 may be one of a patient's slides.
-    in_paths = draft[column] if column not in draft.stated else ()
-    if any(re.match(r"(?i)(patient|subject)[ _-]*\d+[ _-]", cell) for cell in set(in_paths)):
-        return False
-    return headings.id_kind(column) == "patient"
+    return headings.id_kind(column) == "patient" and not _may_be_slides(draft, column)
+
+
+def _may_be_slides(draft: Draft, column: str) -> bool:
+    """Whether the paths go on past a patient's number, as the folder patient_1_A1 does."""
+    in_paths = set(draft[column]) if column not in draft.stated else ()
+    return any(re.match(r"(?i)(patient|subject)[ _-]*\d+[ _-]", cell) for cell in in_paths)
 
 
 def _with_group(draft: Draft, roles: Roles, name: str, site: str | None) -> Roles:

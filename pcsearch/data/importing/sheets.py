@@ -28,7 +28,7 @@ class _Join:
 
 
 def join_sheets(draft: Draft, data: Data, problems: Problems) -> None:
-    """In any order: STAMP's table of patients fits the images only through its table of slides."""
+    """Join the sheets in whichever order fits, since one of STAMP's needs the other first."""
     if data.clinical_id and not data.clinical:
         raise InputError("--clinical-id names a column of the --clinical sheet. Give that too.")
     for path in data.clinical:

@@ -30,7 +30,7 @@ def to_8_bits(samples: np.ndarray, bits: int | None = None) -> np.ndarray:
 
 
 def negative_to_8_bits(samples: np.ndarray, bits: int | None = None) -> np.ndarray:
-    """For samples in which zero is white."""
+    """The 8-bit form of samples in which zero is white."""
     # A pale 16-bit negative has small values, which must not be taken for 14 bits.
     if samples.dtype.kind in "iu" and not bits and samples.max() > _WHITE_OF_12_BITS:
         samples = _without_offset(samples)

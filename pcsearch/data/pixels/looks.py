@@ -11,7 +11,7 @@ _DARKEST_GLASS, _GLASS_VARIES_BY = 150, 20
 
 
 def look_of(pixels: np.ndarray) -> np.ndarray:
-    """For 224×224×3 pixels: the share of tissue, the sharpness, and the tissue's colours.
+    """The share of tissue, the sharpness and the tissue's colours, in 224×224×3 pixels.
 
     Sharpness is fine detail over coarse detail, and so does not depend on the stain's strength.
     The colours are the mean and the deviation of red, green and blue.
@@ -27,7 +27,7 @@ def look_of(pixels: np.ndarray) -> np.ndarray:
 
 
 def tissue_mask(pixels: np.ndarray) -> np.ndarray:
-    """For 224×224 pixels. What is smooth and among the brightest is glass, whatever its tint."""
+    """The tissue in 224×224 pixels. What is smooth and among the brightest is glass."""
     fine = _smoothed_grey(pixels)
     detail = cv2.absdiff(fine, cv2.GaussianBlur(fine, (0, 0), 2))
     is_bright = fine > max(_DARKEST_GLASS, np.quantile(fine, 0.98) - _GLASS_VARIES_BY)

@@ -213,7 +213,7 @@ def _needs_libtiff(page: TiffPage) -> bool:
 
 
 def _suits_libtiff(page: TiffPage) -> bool:
-    """Asked for RGB, libtiff answers with black where it lacks a codec."""
+    """Whether libtiff can decode it. Where it lacks a codec, it answers with black."""
     return not page.is_subifd and page.dtype == np.uint8 and page.compression in _LIBTIFF_CODECS
 
 

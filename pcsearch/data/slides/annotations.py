@@ -31,7 +31,7 @@ class Area:
 
 
 def annotation_files(place: Path) -> dict[str, Path]:
-    """By their folded names without the ending. `place` is a folder, or one file."""
+    """The files, by their folded names without the ending. `place` is a folder, or one file."""
     if not place.exists():
         raise InputError(f"--annotations: there is no folder {place}. Check the path.")
     files: dict[str, Path] = {}

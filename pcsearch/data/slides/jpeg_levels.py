@@ -36,7 +36,7 @@ class JpegLevel:
         return None
 
     def region(self, x: int, y: int, width: int, height: int) -> np.ndarray:
-        """In the level's own pixels. It is white beyond the edge."""
+        """A region, in the level's own pixels. It is white beyond the edge."""
         page = self._page
         right, bottom = min(x + width, page.imagewidth), min(y + height, page.imagelength)
         pixels = np.empty((height, width, 3), np.uint8)

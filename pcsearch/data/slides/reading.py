@@ -87,7 +87,7 @@ class Slide:
         return colours
 
     def read_directly(self, level: int) -> None:
-        """From now on, if the level is a grid of JPEGs and OpenSlide agrees about their colours."""
+        """Bypass OpenSlide, if the level is a grid of JPEGs and it agrees about their colours."""
         if self._file.properties["openslide.vendor"] not in ("aperio", "generic-tiff"):
             return
         file = self._open_files.enter_context(tifffile.TiffFile(self._path))

@@ -9,7 +9,7 @@ _LEAST_TISSUE = 0.1
 
 
 def cut_tiles(images: Tensor, count: int) -> Tensor:
-    """From images × 3 × H × W to images × count² × 3 × size × size, row by row, channels last."""
+    """Cut images × 3 × H × W into images × count² × 3 × size × size, row by row, channels last."""
     size = images.shape[-1] // count
     grid = images.movedim(1, -1).reshape(-1, count, size, count, size, 3)
     return grid.transpose(2, 3).flatten(1, 2).movedim(-1, 2)

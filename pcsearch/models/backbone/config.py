@@ -48,7 +48,7 @@ class Timm(Value):
         return hash((self.name, self.architecture))
 
     def __repr__(self) -> str:
-        """Without the name, so that stored features outlive a move of the weights' folder."""
+        """The fields but the name, so that stored features outlive a move of the weights."""
         return f"Timm({self.architecture}, {sorted(self.arguments.items())})"
 
     def __str__(self) -> str:

@@ -16,7 +16,7 @@ from pcsearch.models.weights import hollow
 
 
 def timm_model(spec: Timm, size: int, weights: dict[str, Tensor] | None) -> Any:
-    """Without a classifier, and ready for tiles of `size` pixels."""
+    """The model without a classifier, ready for tiles of `size` pixels."""
     try:
         if weights is None:
             model = _created(spec)
@@ -163,7 +163,7 @@ def has_one_resolution(model: Any) -> bool:
 
 
 def _even_tokens(x: Tensor) -> Tensor:
-    """As the model's own last layer would; a few tokens are otherwise far larger than the rest."""
+    """The tokens, normalised as the model's last layer would, since a few are far too large."""
     tokens = x.movedim(1, -1)
     return functional.layer_norm(tokens, tokens.shape[-1:]).movedim(-1, 1)
 

@@ -111,7 +111,7 @@ class BackboneSpace(FamilySpace):
         return [describe(name, {}, weights)[0].name for name in self.networks()]
 
     def for_images_of(self, side: int) -> Self:
-        """Without the sizes and tilings that would only enlarge such images."""
+        """The space, less the sizes and tilings that would only enlarge such images."""
         if (choices := self.backbones) is None:
             return self
         smallest = min((size for size in choices.size if size != "own"), default=224)

@@ -132,7 +132,7 @@ class _Planner:
         return Plan(self._staged(pieces, last_pieces, shapes), True, model.num_prefix_tokens, eps)
 
     def _chain(self) -> Plan | None:
-        """For a model whose modules each take the last one's output, and nothing else."""
+        """The plan of a model whose modules each take the last one's output, and nothing else."""
         if not hasattr(self._model, "forward_intermediates"):
             return None
         ends = sorted(set(self._ends))
@@ -171,7 +171,7 @@ class _Planner:
         return tuple(stages[end] for end in self._ends)
 
     def _split(self, call: _Call) -> Iterator[_Call]:
-        """As far as timm's blocks, where a module only runs its parts in turn."""
+        """The calls within a module that only runs its parts in turn, down to timm's blocks."""
         inner = call.inner
         if len(self._blocks(call.module)) > 1 and _is_chain(
             inner, call.arguments[0], call.version_before

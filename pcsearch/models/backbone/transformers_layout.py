@@ -68,7 +68,7 @@ def preprocessing_of(processor: Mapping[str, Any]) -> Preprocessing:
 
 
 def rename_in_place(state: "dict[str, Tensor]") -> None:
-    """In place, since a second copy of a large encoder would not fit."""
+    """Rename the weights in place, since a second copy of a large encoder would not fit."""
     import torch
 
     for name in list(state):

@@ -41,7 +41,7 @@ def figure(traces: Sequence[Any], x: str, y: str, **layout: Any) -> dict[str, An
 
 
 def hover(text: str) -> str:
-    """Without the box in which Plotly would name the trace."""
+    """A hover text, without the box in which Plotly would name the trace."""
     return f"{text}<extra></extra>"
 
 
@@ -51,7 +51,7 @@ def as_text(name: object) -> str:
 
 
 def error_bars(values: Sequence[float], intervals: Sequence[tuple[float, float]]) -> dict[str, Any]:
-    """From shares, for a plot in percent."""
+    """Error bars for a plot in percent, from shares."""
     lows, highs = 100 * np.abs(np.array(intervals).T - values)
     return {"array": highs.tolist(), "arrayminus": lows.tolist(), "thickness": 1}
 

@@ -34,7 +34,7 @@ _OF_A_CLASS = {
 def held_out_tables(scores: Scores) -> Iterator[RenderableType]:
     yield from (result_sentence(scores), *warnings_of(scores), "")
     yield from scores_table(scores).for_terminal()
-    if _has_class_means(scores) and "by_class" in scores:
+    if scores["class_means"] and scores["by_class"]:
         yield from ("", *classes_table(scores, intervals=False).for_terminal())
     for column in scores.get("subgroups", {}):
         yield from ("", *subgroups_table(scores, column, ["f1"]).for_terminal())
@@ -43,7 +43,7 @@ def held_out_tables(scores: Scores) -> Iterator[RenderableType]:
 
 
 def result_sentence(scores: Scores) -> str:
-    noun = noun_for(scores.get("unit"))
+    noun = noun_for(scores["unit"])
     tested = count_of(scores["images"], f"synthetic {noun}" if scores["synthetic"] else noun)
     return (
         f"On {tested}, {scores['metric']} is {percent(scores['f1'])} (95% interval "
@@ -65,7 +65,7 @@ def warnings_of(scores: Scores) -> Iterator[str]:
         yield "The interval of MCC reaches zero, so this test does not show that it beats guessing."
     if not scores["reliable"]:
         yield "The intervals are unreliable with fewer than ten patients or groups."
-    if scores.get("patient_ids") is False:
+    if scores["patient_ids"] is False:
         yield NO_PATIENT_IDS
     if flags := scores.get("flags"):
         counted = listing(f"{count} {flag}" for flag, count in flags.items())
@@ -74,22 +74,22 @@ def warnings_of(scores: Scores) -> Iterator[str]:
 
 def is_clearly_skilled(scores: Scores) -> bool:
     """Guessing gets a macro-F1 above the floor, so MCC is asked too."""
-    mcc_low, _ = scores.get("intervals", {}).get("mcc") or (scores["mcc"] or 0, None)
+    mcc_low, _ = scores["intervals"].get("mcc") or (scores["mcc"] or 0, None)
     return scores["low"] > scores["no_skill_f1"] and mcc_low > 0
 
 
 def scores_table(scores: Scores) -> TextTable:
     titles = {} if scores["metric"] == "macro-F1" else {"f1": scores["metric"]}
     for key, title in _TITLES.items():
-        is_mean = _has_class_means(scores) and key in _OF_A_CLASS
+        is_mean = scores["class_means"] and key in _OF_A_CLASS
         titles[key] = f"{_OF_A_CLASS[key]}, mean of classes" if is_mean else title
     columns, notes = [scores], []
-    if patients := scores.get("by_patient"):
+    if patients := scores["by_patient"]:
         noun = noun_for(patients["column"])
         if patients["patients"]:
             columns.append(patients)
             notes.append(f"A {noun}'s answer is from the mean of its images' probabilities.")
-            if not _has_class_means(scores):
+            if not scores["class_means"]:
                 notes.append(f"A {noun} has the disease if any of its images has.")
         notes += mixed_note(patients["mixed"], noun)
     headings = [f">{count_of(one['images'], noun_for(one.get('unit')))}" for one in columns]
@@ -153,9 +153,4 @@ def ordinal_sentence(scores: Scores) -> str | None:
 
 
 def _cell(scores: Scores, key: str) -> str:
-    """Scores that an earlier version stored have no intervals."""
-    return with_interval(scores[key], scores.get("intervals", {}).get(key))
-
-
-def _has_class_means(scores: Scores) -> bool:
-    return scores.get("class_means", scores["metric"] == "macro-F1")
+    return with_interval(scores[key], scores["intervals"].get(key))

@@ -66,9 +66,8 @@ def _shortcuts(audit: "Findings") -> Answer:
     flagged = [one for one in audit.shortcuts if one.flagged]
     rows = []
     for one in audit.shortcuts[: len(flagged) + _UNFLAGGED_SHOWN]:
-        remark = "part of the diagnosis" if one.kind == "diagnosis" else ""
         name = f"the images' {one.source}" if one.kind in ("file", "colour") else one.source
-        rows.append([name, percent(one.score), "flagged" if one.flagged else remark])
+        rows.append([name, percent(one.score), "flagged" if one.flagged else ""])
     sentences = list(map(str, flagged)) or [
         "No column, file property or colour gives the label away. A site or scanner that no column "
         "records cannot be checked."

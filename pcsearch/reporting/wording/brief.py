@@ -22,7 +22,7 @@ Block = list[str]
 def brief(
     study: Study, trials: list[Trial], found: tuple[Estimate, Verdict] | None, width: int = WIDTH
 ) -> list[str]:
-    """As lines. `found` is None until a searched trial has finished."""
+    """The screen's lines. `found` is None until a searched trial has finished."""
 
     def wrapped(*sentences: str | None, start: str = "") -> Block:
         return textwrap.wrap(

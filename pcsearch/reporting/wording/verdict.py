@@ -88,7 +88,7 @@ def headline(study: Study, f1: float, low: float, high: float) -> str:
 
 
 def shortcut_sentences(shortcuts: Sequence[Shortcut]) -> list[str]:
-    """For beside a headline. Those that can hardly be biology come first."""
+    """The shortcuts to name beside a headline. Those that can hardly be biology come first."""
     flagged = sorted(
         (one for one in shortcuts if one.flagged), key=lambda one: not one.is_technical
     )
@@ -192,7 +192,7 @@ def next_command(verdict: Verdict, where: Sequence[str]) -> str:
 
 
 def details(study: Study, best: Trial, estimate: Estimate) -> Iterator[str]:
-    """For a reader who wants more than the verdict."""
+    """Sentences for a reader who wants more than the verdict."""
     yield (
         f"The recommended model is {estimate.recommended}. Before the correction it scores "
         f"{percent(estimate.raw['f1'])}, which is optimistic."

@@ -89,7 +89,7 @@ def work(encoded_order: str) -> bool:
 
 
 def supervise(futures: Sequence[Future[bool]], watcher: Watcher) -> bool:
-    """Until one worker finds the study finished: another may be asleep, and never return."""
+    """Wait until one worker finds the study finished. Another may be asleep, and never return."""
     while True:
         ended = [future for future in futures if future.done()]
         watcher.look(refresh=True)
@@ -140,7 +140,7 @@ def child_processes(orders: Sequence[WorkOrder], watcher: Watcher) -> Iterator[l
 
 
 def _end(children: Sequence["subprocess.Popen[str]"]) -> None:
-    """Asked first, so that they hand their trials back and are not taken to have died."""
+    """End the children. They are asked first, so that they hand their trials back."""
     for child in children:
         child.terminate()
     deadline = time.monotonic() + _ENDING_SECONDS

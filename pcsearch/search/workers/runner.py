@@ -42,7 +42,7 @@ class Runner:
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
         self._study = study
-        self._dataset = cohort
+        self._cohort = cohort
         self._extractor = extractor
         self._pretraining = pretraining
         self._agenda = agenda
@@ -150,8 +150,8 @@ class Runner:
             self._score(trial)
 
     def _costs(self, candidate: Candidate) -> dict[str, float]:
-        classes = len(self._dataset.classes)
-        with blaming_the_candidate(self._dataset):
+        classes = len(self._cohort.classes)
+        with blaming_the_candidate(self._cohort):
             return {
                 "parameters": parameter_count(candidate, classes),
                 "gflop": training_gflop(candidate, classes),
@@ -174,23 +174,23 @@ class Runner:
         study, claims = self._study, self._claims
         rivals = rivals_of(trial, study.trials(refresh=False), study.settings.objective)
         if self._pretraining.is_pretrained_here(trial):
-            with blaming_the_candidate(self._dataset):
+            with blaming_the_candidate(self._cohort):
                 pretrained = self._pretraining.pretrained(trial.candidate)
             trial = study.set_candidate(claims, trial, pretrained)
         start = len(trial.scores)
-        with blaming_the_candidate(self._dataset):
+        with blaming_the_candidate(self._cohort):
             folds = score_folds(
                 self._extractor,
                 trial.candidate,
-                self._dataset.samples,
-                self._dataset.splits,
+                self._cohort.samples,
+                self._cohort.splits,
                 start=start,
             )
         while len(trial.scores) < study.settings.folds:
             if should_prune(trial.scores.fold_f1, rivals):
                 study.finish_trial(claims, trial, TrialState.PRUNED)
                 return
-            with blaming_the_candidate(self._dataset):
+            with blaming_the_candidate(self._cohort):
                 results = next(folds)
             trial = study.add_folds(claims, trial, results)
             self._on_change()

@@ -190,7 +190,7 @@ class _Loop:
         return (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2
 
     def _seed(self, epoch: int) -> np.random.Generator:
-        """For dropout and crops, which the folds share. Afresh, so that a resumed run repeats."""
+        """Seed dropout and crops, which the folds share, afresh so that a resumed run repeats."""
         rng = np.random.default_rng([self._candidate.seed, epoch, 0, 1])
         self._runtime.seed(int(rng.integers(2**62)))
         return rng

@@ -14,7 +14,7 @@ from pcsearch.models.networks import Batch, NetworkModule
 def refresh_batch_norm(
     network: NetworkModule, batches: Iterable[tuple[slice, Batch]], runtime: Runtime
 ) -> None:
-    """After few steps, running statistics lag the weights so far that one class takes all."""
+    """Measure the running statistics again. After few steps they lag, and one class takes all."""
     network.eval()
     norms, last = [], 0
     for at, layer in enumerate(network.layers):

@@ -116,7 +116,7 @@ class Fold:
 
 
 class EarlyStop:
-    """For one fold in one phase. A fold that has stopped goes on with its stack, to no effect."""
+    """One fold's early stopping in one phase. Once stopped, it goes on with its stack in vain."""
 
     def __init__(self, fold: Fold, stage: Trained, patience: int | None) -> None:
         self.stopped = False

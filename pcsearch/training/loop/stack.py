@@ -40,7 +40,7 @@ class Stack:
                 self._mapped[layer.name] = _stacked(modules) if layer.name in own else {}
 
     def weights(self, layer: Layer) -> Values:
-        """By the names that they have in one fold's module."""
+        """One fold's weights, by the names that they have in its own module."""
         module = self._grouped.get(layer.name, self._first.module_of(layer))
         tensors = self._mapped.get(layer.name, _tensors_of(module))
         return {name: tensors[name] for name, _ in module.named_parameters()}
@@ -78,7 +78,7 @@ class Stack:
     def _run_mapped(
         self, layers: Sequence[Layer], values: Values, layout: BagLayout | None, wanted: list[str]
     ) -> Values:
-        """From samples of each fold in turn, to places × folds × the rest."""
+        """Map the layer over samples of each fold in turn, giving places × folds × the rest."""
 
         def one_fold(states: dict[str, Values], own: Values) -> Values:
             known, own_layout = own, None
@@ -111,7 +111,7 @@ class _WithState(nn.Module):
 
 
 def _folds_as_channels(x: Tensor) -> Tensor:
-    """From places × folds × channels, with any height and width, to places × all channels."""
+    """Reshape places × folds × channels, with any height and width, to places × all channels."""
     if x.ndim == 3:
         return x.flatten(1)
     return x.permute(0, 3, 4, 1, 2).flatten(3).permute(0, 3, 1, 2)

@@ -77,7 +77,7 @@ class _Design:
         return weights @ self._x.T + biases[..., None]
 
     def gradient(self, slopes: Tensor) -> Tensor:
-        """By the coefficients, from the slopes by the scores."""
+        """The gradient by the coefficients, from the slopes by the scores."""
         total = slopes.sum(2, keepdim=True)
         by_weights = (slopes @ self._x - total * self._mean) / self._scale
         return torch.cat([by_weights, _BIAS_FEATURE * total], 2)

@@ -78,7 +78,7 @@ class Dashboard:
         return _Answer.of_json(detail)
 
     def _study(self, study_id: int) -> Study | None:
-        """None if there is no such study, or if it is another program's."""
+        """The study, unless there is no such study or it is another program's."""
         try:
             key = self._database.optuna.get_study_name_from_id(study_id)
         except KeyError:

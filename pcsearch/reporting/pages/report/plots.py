@@ -200,7 +200,7 @@ def _against(
 
 
 def _round_numbers(values: Sequence[float]) -> list[float]:
-    """From one below the values to one above them."""
+    """Round numbers, from one below the values to one above them."""
     low, high = min(values, default=1), max(values, default=1)
     powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 2)
     for steps in ((1, 2, 5), (1, 3), (1,)):
