@@ -38,7 +38,7 @@ def combine(old: Cohort, new: Cohort, data: Data) -> Cohort:
     columns[roles["label"]] = commonest_spellings(columns[roles["label"]])
 
     # The old images' groups are settled, so only a new image joins others.
-    groups = np.r_[old.groups, len(old) + new.groups]
+    groups = np.r_[old.groups, old.groups.max() + 1 + new.groups]
     is_settled = (np.arange(len(keys)) < len(old)) | np.isin(groups, groups[is_added])
     memberships: list[Any] = [keys, np.where(is_settled, groups, -1 - np.arange(len(keys)))]
     if column := old.id_column:

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from pcsearch import Data, InputError, check
+from pcsearch.data.combining import combine
 from pcsearch.data.roster import Lock, Roster
 from tests.helpers import write_images
 
@@ -53,3 +56,10 @@ def test_a_group_on_both_sides_stops():
     first, second = (Roster(digests=[digest]) for digest in sides()[0].digests[:2])
     with pytest.raises(InputError, match=r"cancer/002\.png, cancer/003\.png"):
         sides(Lock(locked=first, searched=second))
+
+
+def test_new_patients_join_no_old_group_however_those_are_numbered():
+    old = check(write_images("old", count=8), purpose="train").cohort
+    new = check(write_images("new", count=8, first=100), purpose="train").cohort
+    both = combine(replace(old, groups=old.groups + len(old)), new, Data())
+    assert len(set(both.groups)) == 8

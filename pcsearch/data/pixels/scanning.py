@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -45,8 +46,12 @@ def read_pixels(path: Path, size: int) -> np.ndarray:
 
 
 def scan(paths: Sequence[Path]) -> list[ImageFile | UnreadableImageError]:
+    # Threads only get in each other's way over the files that the cache knows.
+    known = [_scan_one(path, examine=False) for path in paths]
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        return list(pool.map(_scan_one, paths))
+        unknown = [path for path, image in zip(paths, known, strict=True) if image is None]
+        examined = filter(None, pool.map(partial(_scan_one, examine=True), unknown))
+        return [image or next(examined) for image in known]
 
 
 def copy_clusters(digests: Sequence[str], signatures: Sequence[np.ndarray]) -> np.ndarray:
@@ -62,14 +67,16 @@ def copy_clusters(digests: Sequence[str], signatures: Sequence[np.ndarray]) -> n
     return clusters[inverse]
 
 
-def _scan_one(path: Path) -> ImageFile | UnreadableImageError:
+def _scan_one(path: Path, *, examine: bool) -> ImageFile | UnreadableImageError | None:
     try:
         entry = _entry(path)
-        facts = _recall(entry, *_FACTS) or _examine(path, entry)
+        facts = _examine(path, entry) if examine else _recall(entry, *_FACTS)
     except UnreadableImageError as error:
         return error
     except OSError as error:
         return unopenable(error)
+    if facts is None:
+        return None
     return ImageFile(
         path=path,
         digest=facts["digest"].tobytes().hex(),
