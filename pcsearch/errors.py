@@ -1,7 +1,21 @@
 """Errors that are the input's fault, and the helpers that word them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+USE_THE_CPU = "Close other programs, or pass --device cpu if this was on a GPU."
+USE_LESS = "Use a smaller batch_size, or a narrower network."
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "not enough memory",
+    "Insufficient memory",  # OpenCV
+    "bad_alloc",
+    "_STATUS_ALLOC_FAILED",  # cuBLAS, cuDNN and cuSOLVER allocate outside torch's own pool
+    "ALLOCATION_FAILED",
+    "Invalid buffer size",  # MPS
+)
 
 
 class InputError(Exception):
@@ -40,3 +54,21 @@ def choices_hint(given: str, known: Iterable[str]) -> str:
     close = get_close_matches(given, names, n=1)
     guess = f"Did you mean {close[0]!r}? " if close else ""
     return f"{guess}Choose from: {listing(names, 24)}."
+
+
+class OutOfMemoryError(TrainingError):
+    pass
+
+
+@contextmanager
+def out_of_memory_as_failure(advice: str = USE_THE_CPU) -> Iterator[None]:
+    """Recognise a lack of memory in any library's words. It also decorates a function."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        typed = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+        if not typed and not any(words in str(error) for words in _OUT_OF_MEMORY):
+            raise
+        raise OutOfMemoryError(f"Ran out of memory. {advice}") from None

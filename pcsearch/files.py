@@ -10,8 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from platformdirs import user_cache_path
-
 from pcsearch.errors import InputError, listing
 
 TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
@@ -27,10 +25,6 @@ _FILE_ENDINGS = (
 )
 _SCRATCH_PREFIX = ".partial-"
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def cache_folder(name: str) -> Path:
-    return Path(os.environ.get("PCSEARCH_CACHE") or user_cache_path("pcsearch")) / name
 
 
 def check_output(

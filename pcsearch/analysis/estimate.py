@@ -202,7 +202,7 @@ def _by_patient(
         return scores
     cases = Resampler(patients.labels, patients.groups, resampler.classes, resampler.positive)
     for name, own in replicates.items():
-        scores[name] |= pooled(cases, patients.probabilities(own))
+        scores[name] |= pooled(cases, patients.probabilities(own, census.glass))
     return scores | {"no_skill": _no_skill(cases)}
 
 

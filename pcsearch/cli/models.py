@@ -11,6 +11,7 @@ import pcsearch
 from pcsearch.cli import options
 from pcsearch.cli.output import note_unused_folds, print_scores, say
 from pcsearch.files import PAGE_ENDINGS, TABLE_ENDINGS, check_output
+from pcsearch.interrupts import stopping_at_once
 
 
 @options.takes_data
@@ -144,7 +145,8 @@ def app(
         # A browser that runs in the terminal, or waits to be closed, must not hold the server up.
         if browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        server.serve_forever()
+        with stopping_at_once("Stopped."):
+            server.serve_forever()
 
 
 def onnx(

@@ -48,6 +48,6 @@ def cache(
     clear: Annotated[bool, Option("--clear", help="Delete it. Only time is lost.")] = False,
 ) -> None:
     """Show the cache of decoded images and stored features."""
-    from pcsearch.features.upkeep import cache_summary
+    from pcsearch.cache import cache_summary
 
     print_all(cache_summary(clear=clear))

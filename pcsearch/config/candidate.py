@@ -63,8 +63,8 @@ class Pretrained(Value):
 class Decision(Value):
     """A calibration from out-of-fold predictions. A trained model applies it, and `cv` does not.
 
-    `temperature` divides the log-probabilities. An image is then called `positive` from
-    `threshold` on.
+    `temperature` divides the log-probabilities. A sample is then called `positive` from
+    `threshold` on, if it is of the task's own unit.
     """
 
     temperature: float = Field(default=1.0, gt=0)
@@ -76,6 +76,12 @@ class Decision(Value):
         if (self.threshold is None) != (self.positive is None):
             raise ValueError("`threshold` and `positive` go together")
         return self
+
+    def rule(self) -> str | None:
+        """The threshold in words, if there is one."""
+        if self.threshold is None:
+            return None
+        return f"The answer is {self.positive} from a probability of {self.threshold:.3g} on."
 
 
 class Candidate(Document):

@@ -13,9 +13,10 @@ import numpy as np
 from pcsearch.config.task import Merges
 from pcsearch.data import headings
 from pcsearch.data.ids import kept_together
+from pcsearch.data.pixels.looks import LEAST_TISSUE, TISSUE
 from pcsearch.data.pixels.scanning import ImageFile
 from pcsearch.data.problems import Problems
-from pcsearch.data.samples import Samples
+from pcsearch.data.samples import Samples, without_glass
 from pcsearch.data.splitting.splits import Split, fold_splits, join_groups, numbered
 from pcsearch.data.text import folded, for_each
 from pcsearch.errors import class_counts, count_of
@@ -146,6 +147,20 @@ class Cohort:
         by_sample = np.argsort(self.sample_of_image, kind="stable")
         return np.split(by_sample, np.bincount(self.sample_of_image).cumsum()[:-1])
 
+    @cached_property
+    def glass(self) -> np.ndarray:
+        """Which images are bare glass, and so no evidence. None is, if a class is made of it."""
+        is_glass = np.array([image.look[TISSUE] < LEAST_TISSUE for image in self.images], bool)
+        return is_glass & (not self.has_a_class_of_glass)
+
+    @cached_property
+    def has_a_class_of_glass(self) -> bool:
+        """Whether most of a class's images show no tissue. With a unit, no image has a class."""
+        if self.unit or not self.images:
+            return False
+        is_glass = [image.look[TISSUE] < LEAST_TISSUE for image in self.images]
+        return bool((2 * np.bincount(self.labels, is_glass) > np.bincount(self.labels)).any())
+
     def of_samples(self, column: str | None) -> list[str]:
         """A column's cell for each sample. The list is empty without a column."""
         return [self.columns[column][row] for row in self.first_images] if column else []
@@ -153,9 +168,12 @@ class Cohort:
     @cached_property
     def samples(self) -> Samples:
         """What is fitted and scored."""
-        first = self.first_images
+        first, bags = (
+            self.first_images,
+            [without_glass(r, self.glass) for r in self.rows_of_samples],
+        )
         return Samples(
-            bags=[tuple(self.images[row] for row in rows) for rows in self.rows_of_samples],
+            bags=[tuple(self.images[row] for row in rows) for rows in bags],
             labels=self.labels[first],
             groups=self.groups[first],
             classes=self.classes,

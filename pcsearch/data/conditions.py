@@ -4,12 +4,14 @@ An equality is kept as `{"site": "B"}`. Any other condition is a key with no val
 `{"grade>=2": ""}`, so that one column can have several. `{"grade>=": "2"}` means the same.
 """
 
+import operator
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from pcsearch.errors import InputError
 
+ORDERS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _SPELLINGS = {"==": "=", "<>": "!=", "≠": "!=", "≥": ">=", "≤": "<="}
 # An operator with '=' is sought first, because names and values such as '>60' hold the others.
 _OPERATORS = (re.compile("[!<>=]?=|[≠≥≤]"), re.compile("<>|[<>]"))
@@ -29,8 +31,8 @@ def parse_condition(text: str) -> Condition:
     for operators in _OPERATORS:
         match = operators.search(text)
         if match and text[: match.start()].strip():
-            operator = _SPELLINGS.get(match[0], match[0])
-            return Condition(text[: match.start()].strip(), operator, text[match.end() :].strip())
+            sign = _SPELLINGS.get(match[0], match[0])
+            return Condition(text[: match.start()].strip(), sign, text[match.end() :].strip())
     raise InputError(
         f"--where {text!r} needs a column, one of = != >= <= > <, and a value, as in "
         "magnification=40x. Put quotes around a condition with < or >, or the shell takes them."

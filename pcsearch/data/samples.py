@@ -38,6 +38,11 @@ class ImageArray:
         return resize(np.ascontiguousarray(self.array), size)
 
 
+def without_glass(rows: np.ndarray, glass: np.ndarray) -> np.ndarray:
+    """The rows of a patient's images that show tissue, or all of them if none does."""
+    return rows if glass[rows].all() else rows[~glass[rows]]
+
+
 def bag_digest(bag: Bag) -> str:
     """The digest of a lone image, and otherwise one of all the bag's images in any order."""
     if len(bag) == 1:

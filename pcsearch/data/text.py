@@ -93,3 +93,8 @@ def is_one_to_one(firsts: Sequence[Hashable], seconds: Sequence[Hashable]) -> bo
 
 def without_missing(cells: Sequence[str]) -> list[str]:
     return for_each(lambda cell: "" if is_missing(cell) else cell, cells)
+
+
+def amount_in(cell: str) -> float | None:
+    """A measurement's number, which may be followed by a sign for percent."""
+    return number_in(cell.removesuffix("%").strip())

@@ -39,7 +39,7 @@ def fit_threshold(
     """The threshold, and a sentence on what it did out of fold.
 
     A new diseased image falls below the kth lowest of n with a chance of k / (n + 1), so k is taken
-    from that and not from n.
+    from that and not from n. Above one half, it rises only as far as that buys specificity.
     """
     ordered = np.sort(probability[diseased])
     below = math.floor(round((1 - sensitivity) * (len(ordered) + 1), 9))
@@ -49,7 +49,9 @@ def fit_threshold(
             f"{len(ordered)} diseased images can vouch for a sensitivity above 0 and up to {most}, "
             f"not {sensitivity}. Change --sensitivity, or add images."
         )
-    threshold = float(ordered[below - 1])
+    highest = float(ordered[below - 1])
+    cleared = probability[~diseased & (probability < highest)].max(initial=0)
+    threshold = min(highest, max(0.5, (math.floor(cleared * 1e4) + 1) / 1e4))
     called = probability >= threshold
     specificity = 1 - called[~diseased].mean()
     return threshold, (

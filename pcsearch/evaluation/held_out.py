@@ -10,7 +10,6 @@ from pcsearch.config.documents import Value
 from pcsearch.data.cohort import Cohort
 from pcsearch.data.splitting.splits import numbered
 from pcsearch.data.text import folded
-from pcsearch.evaluation.calibration import decide
 from pcsearch.evaluation.intervals import intervals, kappa_with_interval
 from pcsearch.evaluation.metrics import by_class, metric_name, no_skill_f1, overall, score
 from pcsearch.evaluation.patients import Patients
@@ -23,7 +22,7 @@ class HeldOut(Value):
     `left_out` names the images that the model had seen. `patient_ids` says whether patients were
     known on both sides, and so could be kept apart. Each answer is for an image, or else for a
     value of the column `unit`. `owners` numbers the values of `group_column`, and `groups` what is
-    resampled together.
+    resampled together. `glass` lists the images that show no tissue.
     """
 
     classes: list[str]
@@ -37,6 +36,7 @@ class HeldOut(Value):
     unit: str | None = None
     group_column: str | None = None
     owners: list[int] | None = None
+    glass: Sequence[int] = ()
     decision: Decision | None = None
 
     @classmethod
@@ -58,11 +58,13 @@ class HeldOut(Value):
             unit=cohort.unit,
             group_column=cohort.id_column,
             owners=numbered([name or row for row, name in enumerate(ids)]).tolist() or None,
+            glass=[] if cohort.unit else np.flatnonzero(cohort.glass).tolist(),
         )
 
     def scores(self, positive: str | None) -> dict[str, Any]:
         return self.own_scores(positive) | {
             "by_patient": self._by_patient(positive),
+            "rule": self.decision and self.decision.rule(),
             "left_out": self.left_out,
             "patient_ids": self.patient_ids,
             "synthetic": self.synthetic,
@@ -90,6 +92,7 @@ class HeldOut(Value):
             "above_floor": (metrics["f1"] or 0.0) > floor + 1e-9,
             "images": len(labels),
             "unit": self.unit,
+            "threshold": self.decision and self.decision.threshold,
             "groups": resampler.group_count,
             "confusion": self._confusion().tolist(),
         }
@@ -130,12 +133,13 @@ class HeldOut(Value):
         counts = {"column": self.group_column, **patients.counts(labels == self.answers)}
         if not len(patients.labels):
             return counts
-        means = patients.probabilities(np.array(self.probabilities))
+        means = patients.probabilities(np.array(self.probabilities), self.glass)
         as_cases = self.changed(
             labels=patients.labels.tolist(),
             groups=patients.groups.tolist(),
             probabilities=means.tolist(),
-            answers=decide(means, self.classes, self.decision).tolist(),
+            answers=means.argmax(1).tolist(),
+            decision=None,  # its threshold was set on images
             unit=self.group_column,
         )
         return as_cases.own_scores(positive) | counts

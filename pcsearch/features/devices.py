@@ -10,10 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from pcsearch.config.recipe import Effort
+from pcsearch.errors import MachineError
 from pcsearch.features.gpus import find_device, take_gpu
 from pcsearch.features.memory import keep_freed_memory, return_freed_memory
 
 _MOST_STACKED = 10
+_LEAST_SHARE = 0.75
 _LARGE_CARD = 10 << 30
 _LAYOUT_MATTERS = nn.BatchNorm2d | nn.Conv2d | nn.AvgPool2d | nn.MaxPool2d
 
@@ -124,6 +126,19 @@ class Runtime:
         if self.device.type in ("cuda", "mps"):
             torch.get_device_module(self.device).empty_cache()
         return_freed_memory()
+
+    def require_own_memory(self) -> None:
+        """Raise if other programs hold so much of the card that no candidate is to blame."""
+        if self.memory is None:
+            return
+        free, total = torch.cuda.mem_get_info(self.device)
+        ours = free + torch.cuda.memory_reserved(self.device)
+        if ours < _LEAST_SHARE * self.memory:
+            raise MachineError(
+                f"Ran out of memory, because other programs hold {(total - ours) / 1e9:.1f} of the "
+                f"{total / 1e9:.1f} GB of {self.device}. Stop them, or pass fewer --workers or "
+                "another --device. The same command goes on from here."
+            )
 
     def __str__(self) -> str:
         if self.device.type == "cuda":

@@ -8,7 +8,7 @@ from pcsearch.config.layers import MAIN, Layer
 from pcsearch.config.preprocessing import Preprocessing
 
 # Raise it whenever decoding, a transform or a layer would give other values than before.
-FEATURES_VERSION = 1
+FEATURES_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from pcsearch.features.upkeep import ENDING, UNFINISHED, shrink, store_folder, store_limit
+from pcsearch.cache import ENDING, cache_folder, keep, limit_of, shrink
 
 # Other workers write too, so the folder is measured again after this share of the limit.
 _REMEASURED_AFTER = 0.05
@@ -35,8 +35,8 @@ class FeatureStore:
     """Whatever is missing, damaged or cannot be written only has to be computed again."""
 
     def __init__(self, folder: Path | None = None, limit: int | None = None) -> None:
-        self._folder = folder or store_folder()
-        self._limit = store_limit() if limit is None else limit
+        self._folder = folder or cache_folder("features")
+        self._limit = limit_of("features") if limit is None else limit
         self._indexes: dict[str, _Index] = defaultdict(_Index)
         self._room = 0
 
@@ -66,17 +66,10 @@ class FeatureStore:
         size = sum(tensor.nbytes for tensor in tensors.values())
         if size > self._limit:
             return
-        file = self._folder / key / f"{uuid.uuid4().hex}{ENDING}"
-        unfinished = file.with_suffix(UNFINISHED)
         content = save(dict(tensors), {name: _checksum(tensors[name]) for name in tensors})
-        try:
+        with suppress(OSError):
             self._make_room(len(content))
-            file.parent.mkdir(parents=True, exist_ok=True)
-            unfinished.write_bytes(content)
-            unfinished.replace(file)
-        except OSError:
-            with suppress(OSError):
-                unfinished.unlink()
+        keep(self._folder, f"{key}/{uuid.uuid4().hex}{ENDING}", content)
 
     def _look_for_new_files(self, key: str) -> None:
         index = self._indexes[key]

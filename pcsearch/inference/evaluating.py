@@ -9,6 +9,8 @@ from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pcsearch.data.checks import check
 from pcsearch.data.cohort import Cohort
 from pcsearch.data.diseases import disease_class
@@ -101,7 +103,8 @@ def on_unseen(
         left_out=left_out,
         patient_ids=held_out.patient_ids and training.roster.has_patients,
         synthetic=cohort.synthetic or model.card.synthetic,
-        decision=model.decision,
+        decision=predicted.decision,
+        glass=[] if cohort.unit else np.flatnonzero(predicted.glass).tolist(),
     )
     return Evaluation(held_out, model.card.positive, predicted.flag_counts(), subgroups)
 

@@ -16,7 +16,7 @@ from pcsearch.data.pixels import decode
 from pcsearch.data.pixels.scanning import read_pixels
 from pcsearch.data.source import Data
 from pcsearch.data.text import folded
-from pcsearch.errors import InputError, choices_hint, count_of
+from pcsearch.errors import InputError, choices_hint, count_of, out_of_memory_as_failure
 from pcsearch.files import check_output, replacing
 from pcsearch.inference.heat import heat_of, overlay
 from pcsearch.inference.model import Model
@@ -29,6 +29,7 @@ _SMALLEST_PANEL, _LARGEST_PANEL = 448, 4096
 logger = logging.getLogger("pcsearch")
 
 
+@out_of_memory_as_failure()
 def explain(
     model: Model,
     path: str | Path,
@@ -117,6 +118,8 @@ def _picture(
         return f"{model.classes[index]} (probability {words})"
 
     lines = [images.names[at], f"Prediction: {said(answer)}"]
+    if rule := predictions.decision.rule():
+        lines.append(rule)
     if flag := predictions.flags[at]:
         lines.append(f"Do not trust it: {flag}.")
     return captioned(

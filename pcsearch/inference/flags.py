@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from pcsearch.data.pixels.looks import SHARPNESS, TISSUE
+from pcsearch.data.pixels.looks import LEAST_TISSUE, SHARPNESS, TISSUE
 from pcsearch.errors import InputError, count_of
 from pcsearch.models.networks import Batch
 from pcsearch.models.pooling import MeanPool
@@ -24,7 +24,6 @@ PASSING_SHARE = 0.93
 MOST_EXAMPLES = 512
 _MOST_CHANNELS = 4096
 _NOISE = 0.01  # each channel's variance that is allowed beside the examples' own directions
-_LEAST_TISSUE = 0.05
 _BLURRED_ANYWHERE = 0.42  # the sharpness of H&E under a Gaussian blur of four pixels is below this
 _SHARPNESS_MARGIN = 0.8
 _LOW = 0.02  # a quantile, since the training images have a few bad ones too
@@ -62,18 +61,22 @@ class _Span:
 
 @dataclass(frozen=True)
 class Familiar:
-    """`examples` describe some of the training images. Without them, only the looks are judged."""
+    """`examples` describe some of the training images. Without them, only the looks are judged.
 
-    least_tissue: float = _LEAST_TISSUE
+    A model `knows_glass` if one of its classes is made of it.
+    """
+
+    knows_glass: bool = False
     least_sharpness: float = _BLURRED_ANYWHERE
     furthest: float = np.inf
     examples: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, looks: np.ndarray, vectors: np.ndarray, folds: np.ndarray) -> Self:
+    def fit(
+        cls, looks: np.ndarray, vectors: np.ndarray, folds: np.ndarray, *, knows_glass: bool
+    ) -> Self:
         """Each array has a row for each image. No patient may be in two of the `folds`."""
-        tissue, sharpness = np.quantile(looks[:, [TISSUE, SHARPNESS]], _LOW, axis=0).tolist()
-        limits = min(_LEAST_TISSUE, tissue / 2), _SHARPNESS_MARGIN * sharpness
+        limits = knows_glass, _SHARPNESS_MARGIN * float(np.quantile(looks[:, SHARPNESS], _LOW))
         held_out = [
             _Span(vectors[folds != fold]).distances(vectors[folds == fold])
             for fold in np.unique(folds)
@@ -91,14 +94,15 @@ class Familiar:
     def flags(self, looks: np.ndarray, vectors: np.ndarray) -> list[str]:
         distances = self._span.distances(vectors) if self._span else np.zeros(len(looks))
         faults = {
-            NO_TISSUE: looks[:, TISSUE] < self.least_tissue,
+            NO_TISSUE: (looks[:, TISSUE] < LEAST_TISSUE) & (not self.knows_glass),
             OUT_OF_FOCUS: looks[:, SHARPNESS] < self.least_sharpness,
             UNLIKE: distances > self.furthest,
         }
         return np.select(list(faults.values()), list(faults), "").tolist()
 
     def save(self, folder: Path) -> None:
-        arrays = {"limits": np.array([self.least_tissue, self.least_sharpness, self.furthest])}
+        limits = np.array([self.least_sharpness, self.furthest])
+        arrays = {"limits": limits, "knows_glass": np.array([self.knows_glass])}
         if self.examples is not None:
             arrays["examples"] = np.ascontiguousarray(self.examples)
         (folder / FILE).write_bytes(save(arrays))
@@ -109,10 +113,10 @@ class Familiar:
             return cls()
         try:
             arrays = load_file(folder / FILE)
-            tissue, sharpness, furthest = arrays["limits"].tolist()
+            *_, sharpness, furthest = arrays["limits"].tolist()
         except (SafetensorError, KeyError, ValueError) as error:
             raise InputError(f"{folder / FILE} is damaged ({error}). Copy it again.") from None
-        return cls(tissue, sharpness, furthest, arrays.get("examples"))
+        return cls(bool(arrays.get("knows_glass")), sharpness, furthest, arrays.get("examples"))
 
 
 def flags_among(flags: Sequence[str]) -> dict[str, int]:

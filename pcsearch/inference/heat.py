@@ -14,8 +14,8 @@ from pcsearch.data.pixels import resize
 from pcsearch.data.pixels.looks import tissue_mask
 from pcsearch.data.pixels.scanning import STANDARD_SIZE
 from pcsearch.data.transforms.preprocessing import normalise
+from pcsearch.errors import out_of_memory_as_failure
 from pcsearch.features.devices import Runtime
-from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
 from pcsearch.inference.predictor import Predictor
 from pcsearch.models.heads import FeatureMap, TokenMarker
 from pcsearch.models.networks import NetworkModule
@@ -28,7 +28,7 @@ def heat_of(
     predictor: Predictor, pixels: Sequence[Tensor], target: int, runtime: Runtime
 ) -> np.ndarray:
     """One image's heat, from 0 to 1. An ensemble's is the mean of its members'."""
-    with runtime.true_float32(), out_of_memory_as_failure(USE_THE_CPU):
+    with runtime.true_float32(), out_of_memory_as_failure():
         maps = [
             _heat_map(network, normalise(pixels[source], network.preprocessing), target)
             for network, source in zip(predictor.networks, predictor.input_of, strict=True)

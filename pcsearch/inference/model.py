@@ -1,7 +1,7 @@
 """A saved model, ready to predict."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,14 +13,16 @@ from pcsearch.config.candidate import Decision
 from pcsearch.data.cohort import Cohort
 from pcsearch.data.headings import RESOLUTION
 from pcsearch.data.importing import cohort_to_predict
+from pcsearch.data.pixels.in_memory import Picture, split_up
+from pcsearch.data.samples import without_glass
 from pcsearch.data.source import Data, DataLike
-from pcsearch.errors import InputError
+from pcsearch.errors import InputError, out_of_memory_as_failure
 from pcsearch.evaluation.calibration import decide
 from pcsearch.evaluation.patients import mean_by_patient
 from pcsearch.features.devices import Runtime
-from pcsearch.features.memory import USE_THE_CPU, out_of_memory_as_failure
+from pcsearch.inference.blend_module import BlendModule
 from pcsearch.inference.evaluating import evaluate
-from pcsearch.inference.flags import Familiar, flags_among, in_words
+from pcsearch.inference.flags import NO_TISSUE, Familiar, flags_among, in_words
 from pcsearch.inference.predictions import Gathered, Predictions
 from pcsearch.inference.predictor import Predictor
 from pcsearch.inference.readings import Readings, read_images
@@ -29,6 +31,7 @@ from pcsearch.inference.saved import load_networks, read_card
 logger = logging.getLogger("pcsearch")
 
 
+@out_of_memory_as_failure()
 def load_model(folder: str | Path, *, device: str = "auto") -> "Model":
     return Model(Path(folder), Runtime.choose(device))
 
@@ -43,9 +46,11 @@ class Model:
         self.classes = self.card.classes
         with runtime.private_randomness():
             networks = load_networks(folder, self.card)
-        self.network: nn.Module = networks[0] if len(networks) == 1 else nn.ModuleList(networks)
         self.predictor = Predictor(self.card.candidate, networks)
-        with out_of_memory_as_failure(USE_THE_CPU):
+        self.network: nn.Module = networks[0]
+        if len(networks) > 1:
+            self.network = BlendModule(self.predictor, self.card.candidate.preprocessing)
+        with out_of_memory_as_failure():
             runtime.place(self.predictor).eval().requires_grad_(False)
         self.familiar = Familiar.load(folder)
         self.decision = self._usable_decision()
@@ -54,7 +59,7 @@ class Model:
 
     def predict(
         self,
-        path: str | Path | Sequence[str | Path],
+        path: str | Path | Picture | Sequence[str | Path | Picture],
         *,
         by: str | None = None,
         image_column: str | None = None,
@@ -65,12 +70,17 @@ class Model:
         same_patients: Literal["yes", "no"] | None = None,
         skip_unreadable: bool = False,
     ) -> Predictions:
-        """For one image, a list of them, every image below a folder, or those in a table.
+        """Answer for one image, a list of them, every image below a folder, or those in a table.
 
-        There is a row for each value of the column `by`. Without it, that is the unit which the
-        model was trained for, and most often the image.
+        An image is a path, a PIL image or an array. There is a row for each value of the
+        column `by`. Without it, that is the unit which the model was trained for, or the image.
         """
-        source, files = (Path(path), None) if isinstance(path, str | Path) else (None, path)
+        source, files = None, None
+        pixels: dict[int, np.ndarray] = {}
+        if isinstance(path, str | Path):
+            source = Path(path)
+        else:
+            files, pixels = split_up(path)
         data = Data(path=source or Path()).changed(
             unit=by,
             image_column=image_column,
@@ -81,7 +91,8 @@ class Model:
             same_patients=same_patients,
         )
         cohort = cohort_to_predict(data, self.card.task(), files)
-        return replace(self.answer(cohort, skip_unreadable=skip_unreadable)[1], source=source)
+        _, predictions = self.answer(cohort, pixels, skip_unreadable=skip_unreadable)
+        return replace(predictions, source=source)
 
     def evaluate(
         self, data: DataLike, *, by: Sequence[str] | str = (), ordinal: bool | Sequence[str] = False
@@ -89,14 +100,23 @@ class Model:
         """Score labelled images, leaving out any that the model was trained on."""
         return evaluate(self, data, by=by, ordinal=ordinal).summary()
 
+    @out_of_memory_as_failure()
     def answer(
-        self, cohort: Cohort, *, skip_unreadable: bool = False
+        self,
+        cohort: Cohort,
+        pixels: Mapping[int, np.ndarray] | None = None,
+        *,
+        skip_unreadable: bool = False,
     ) -> tuple[Cohort, Predictions]:
-        """The images that could be read, and a row for each of their samples."""
+        """The images that could be read, and a row for each of their samples.
+
+        `pixels` stand in for the files of some rows.
+        """
         readings = read_images(
             self.predictor,
             self.runtime,
             cohort,
+            pixels or {},
             self.familiar,
             skip_unreadable=skip_unreadable,
             keep_tiles=bool(cohort.unit and self.card.unit),
@@ -107,6 +127,11 @@ class Model:
                 "weights are damaged. Copy it again, or train again."
             )
         read, each = readings.cohort, self._of_images(readings)
+        if self.decision_for(cohort.unit) != self.decision:
+            logger.warning(
+                f"The model's threshold was not set for answers by {cohort.unit or 'image'}, so "
+                "each of those is the likeliest class."
+            )
         if cohort.unit is None:
             return read, each
         if lost := sorted({*cohort.columns[cohort.unit]} - {*read.columns[cohort.unit]}):
@@ -116,28 +141,31 @@ class Model:
         return read, self._of_bags(readings, each, cohort.unit)
 
     def _of_images(self, readings: Readings) -> Predictions:
-        cohort = readings.cohort
+        cohort, decision = readings.cohort, self.decision_for(None)
         return Predictions(
             cohort.names,
             self.classes,
             readings.probabilities,
-            decide(readings.probabilities, self.classes, self.decision),
+            decide(readings.probabilities, self.classes, decision),
             self._flags(readings),
             self.card.synthetic,
+            decision,
             columns={name: cohort.columns[name] for name in cohort.own},
         )
 
     def _of_bags(self, readings: Readings, each: Predictions, column: str) -> Predictions:
         """A model that was trained on bags pools them as it learnt to. Any other takes the mean."""
         cohort, bags = readings.cohort, readings.cohort.rows_of_samples
+        voters = [without_glass(bag, each.glass) for bag in bags]
         if readings.tiles:
-            probabilities = self.predictor.of_bags(readings.tiles, bags, self.runtime)
+            probabilities = self.predictor.of_bags(readings.tiles, voters, self.runtime)
         else:
-            probabilities = mean_by_patient(each.probabilities, cohort.sample_of_image)
-        answers = decide(probabilities, self.classes, self.decision)
+            probabilities = mean_by_patient(each.probabilities, cohort.sample_of_image, each.glass)
+        decision = self.decision_for(column)
+        answers = decide(probabilities, self.classes, decision)
         agreement = [
             float((each.answers[bag] == answer).mean())
-            for bag, answer in zip(bags, answers, strict=True)
+            for bag, answer in zip(voters, answers, strict=True)
         ]
         flags = [flags_among([each.flags[at] for at in bag]) for bag in bags]
         sizes = list(map(len, bags))
@@ -148,6 +176,7 @@ class Model:
             answers,
             list(map(in_words, flags, sizes)),
             self.card.synthetic,
+            decision,
             by=Gathered(column, sizes, agreement, flags),
         )
 
@@ -161,14 +190,22 @@ class Model:
                 "scale. Their answers are flagged. Capture or tile them as the training images "
                 "were."
             )
-        return [one or other for one, other in zip(of_scale, readings.flags, strict=True)]
+        pairs = zip(readings.flags, of_scale, strict=True)
+        return [flag if flag == NO_TISSUE else scaled or flag for flag, scaled in pairs]
 
-    def _usable_decision(self) -> Decision | None:
-        decision = self.card.candidate.decision
-        if decision and decision.threshold is not None and len(self.classes) > 2:
+    def _usable_decision(self) -> Decision:
+        decision = self.card.candidate.decision or Decision()
+        if decision.threshold is not None and len(self.classes) > 2:
             logger.warning(
                 f"The model's threshold is for two classes, and it has {len(self.classes)}. Its "
                 "answer is therefore the likeliest class."
             )
             return Decision(temperature=decision.temperature)
         return decision
+
+    def decision_for(self, unit: str | None) -> Decision:
+        """A threshold that was set on images does not hold for patients, nor the other way."""
+        set_for = (self.card.candidate.task or self.card).unit
+        if bool(unit) == bool(set_for):
+            return self.decision
+        return Decision(temperature=self.decision.temperature)

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from pcsearch.config.candidate import Decision
 from pcsearch.config.documents import FORMAT_VERSION
 from pcsearch.config.preprocessing import Preprocessing
 from pcsearch.data.headings import noun_for
@@ -58,7 +57,7 @@ def export_onnx(model: Model, output: str | Path, *, overwrite: bool = False) ->
 
 
 def _guide(model: Model, names: list[str]) -> dict[str, Any]:
-    decision = model.decision or Decision()
+    decision = model.decision_for(None)
     return {
         "format_version": FORMAT_VERSION,
         "network": str(model.card.candidate.network),

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from pcsearch.config.candidate import Decision
 from pcsearch.data.text import folded
 from pcsearch.errors import class_counts, listing
 from pcsearch.files import TABLE_ENDINGS, check_output, write_table
+from pcsearch.inference.flags import NO_TISSUE
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Predictions:
     answers: np.ndarray
     flags: list[str]
     synthetic: bool
+    decision: Decision
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     by: Gathered | None = None
     source: Path | None = None
@@ -43,6 +46,11 @@ class Predictions:
     @property
     def labels(self) -> list[str]:
         return [self.classes[index] for index in self.answers]
+
+    @property
+    def glass(self) -> np.ndarray:
+        """Which rows are images with no tissue."""
+        return np.array(self.flags) == NO_TISSUE
 
     def flag_counts(self) -> dict[str, int]:
         """How many rows have each flag. A patient counts under the commonest of their flags."""
@@ -61,6 +69,8 @@ class Predictions:
         if by:
             cells["agreement"] = [round(share, 3) for share in by.agreement]
         cells["flag"] = self.flags
+        if self.decision.threshold is not None:
+            cells["threshold"] = [round(self.decision.threshold, 6)] * len(self.images)
         for name, own in self.columns.items():
             while folded(name) in map(folded, cells):
                 name = f"input {name}"
@@ -78,7 +88,8 @@ class Predictions:
         text = class_counts(dict(sorted(Counter(self.labels).items())))
         if self.by:
             text += f", by {self.by.column}"
+        text += f". {rule}" if (rule := self.decision.rule()) else "."
         if not (flags := self.flag_counts()):
-            return f"{text}. None is flagged."
+            return f"{text} None is flagged."
         reasons = listing(f"{count} {flag}" for flag, count in flags.items())
-        return f"{text}. Flagged: {sum(flags.values())} ({reasons}). See the column 'flag'."
+        return f"{text} Flagged: {sum(flags.values())} ({reasons}). See the column 'flag'."

@@ -1,6 +1,6 @@
 """Passing image files through a predictor, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -47,6 +47,7 @@ def read_images(
     predictor: Predictor,
     runtime: Runtime,
     cohort: Cohort,
+    in_memory: Mapping[int, np.ndarray],
     familiar: Familiar,
     *,
     skip_unreadable: bool,
@@ -54,7 +55,7 @@ def read_images(
 ) -> Readings:
     faults: dict[int, str] = {}
     positions, widths, probabilities, flags, tiles = [], [], [], [], []
-    for batch in _batches(predictor, runtime, cohort, faults):
+    for batch in _batches(predictor, runtime, cohort, in_memory, faults):
         if faults and not skip_unreadable:
             continue  # the rest is only read, to name every bad file at once
         pixels = predictor.batch([image.prepared for image in batch], runtime)
@@ -80,13 +81,22 @@ def read_images(
 
 
 def _batches(
-    predictor: Predictor, runtime: Runtime, cohort: Cohort, faults: dict[int, str]
+    predictor: Predictor,
+    runtime: Runtime,
+    cohort: Cohort,
+    in_memory: Mapping[int, np.ndarray],
+    faults: dict[int, str],
 ) -> Iterator[list[_Decoded]]:
     """A file that cannot be read goes into `faults`, by its position."""
     smallest = min(one.side for one in predictor.inputs)
 
     def read(position: int) -> _Decoded | None:
-        decoded = cache(lambda side: decode(cohort.file(position), at_least=side))
+        @cache
+        def decoded(side: int) -> tuple[np.ndarray, tuple[int, int]]:
+            if (given := in_memory.get(position)) is not None:
+                return given, (given.shape[1], given.shape[0])
+            return decode(cohort.file(position), at_least=side)
+
         try:
             prepared = predictor.prepare(lambda side: resize(decoded(side)[0], side))
             pixels, (width, _) = decoded(max(smallest, STANDARD_SIZE))

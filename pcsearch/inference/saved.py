@@ -1,5 +1,6 @@
 """A model's folder: its weights, its card, and a record of what it was trained on."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -75,6 +76,8 @@ def save_model(
         checksums = {file.name: file_digest(file) for file in sorted(scratch.iterdir())}
         card = card.changed(checksums=checksums)
         card.save(scratch / CARD_FILE)
+    for terms in card.licences:
+        logging.getLogger("pcsearch").warning(terms)
     return card
 
 

@@ -92,13 +92,16 @@ def _feature(slide: SlideTiles, position: int, predictions: Predictions) -> dict
     ring = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
     answer = int(predictions.answers[position])
     probabilities = zip(predictions.classes, predictions.probabilities[position], strict=True)
+    measurements = {f"p_{name}": round(float(p), 6) for name, p in probabilities}
+    if predictions.decision.threshold is not None:
+        measurements["threshold"] = predictions.decision.threshold
     properties = {
         "objectType": "tile",
         "classification": {
             "name": predictions.classes[answer],
             "color": CLASS_COLOURS[answer % len(CLASS_COLOURS)],
         },
-        "measurements": {f"p_{name}": round(float(p), 6) for name, p in probabilities},
+        "measurements": measurements,
     }
     if flag := predictions.flags[position]:
         properties["name"] = flag

@@ -36,6 +36,7 @@ class Encoder:
     size: int = 224
     microns_per_pixel: float = 0.5
     real_weights_run: bool = False
+    research_only: bool = False
 
     @property
     def page(self) -> str:
@@ -47,11 +48,22 @@ class Encoder:
 
     @property
     def non_commercial(self) -> bool:
-        return self.licence not in _ALLOW_COMMERCE
+        return self.research_only or self.licence not in _ALLOW_COMMERCE
+
+    @property
+    def may_be_passed_on(self) -> bool:
+        """The makers who chose this licence also have each user promise not to pass on a copy."""
+        return self.licence != _NO_DERIVATIVES
 
     def terms(self) -> str:
         use = ", for non-commercial use only" if self.non_commercial else ""
-        return f"The weights of {self.name} are licensed under {self.licence}{use} ({self.page})."
+        if self.research_only:
+            use = ", for research only"
+        sharing = "Whoever gets a model that holds them is bound by the same terms."
+        if not self.may_be_passed_on:
+            sharing = "Do not pass on a model that holds them: each user needs their own access."
+        licence = f"licensed under {self.licence}{use}"
+        return f"The weights of {self.name} are {licence} ({self.page}). {sharing}"
 
 
 ENCODERS = (
@@ -90,6 +102,7 @@ ENCODERS = (
         1135,
         "Apache-2.0",
         gated=True,
+        research_only=True,
         arguments={"patch_size": 16},
     ),
     Encoder("h-optimus-0", "bioptimus/H-optimus-0", 1135, "Apache-2.0", True, _BIOPTIMUS),

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from pcsearch.errors import MachineError
@@ -122,9 +123,9 @@ def _download(name: str, files: Sequence[str]) -> Path:
 
     repository, revision = _repository(name), name.partition("@")[2] or None
     # The cache first: behind a hospital's firewall, asking the hub means a long time-out.
-    for file in files:
+    for spelling, file in product(_cached_spellings(repository), files):
         with suppress(errors.HFValidationError):
-            cached = try_to_load_from_cache(repository, file, revision=revision)
+            cached = try_to_load_from_cache(spelling, file, revision=revision)
             if isinstance(cached, str):
                 return Path(cached)
     logger.info(f"Downloading {'the weights' if WEIGHTS_FILE in files else files[0]} of {name}.")
@@ -138,6 +139,15 @@ def _download(name: str, files: Sequence[str]) -> Path:
     raise MachineError(_lacks(name, files))
 
 
+def _cached_spellings(repository: str) -> list[str]:
+    """The hub ignores letter case, and its cache does not: UNI's own page writes MahmoodLab/uni."""
+    from huggingface_hub import constants
+
+    folders = Path(constants.HF_HUB_CACHE).glob("models--*")
+    cached = (folder.name.removeprefix("models--").replace("--", "/") for folder in folders)
+    return [repository, *(one for one in cached if one.casefold() == repository.casefold())]
+
+
 def _why_not(name: str, error: Exception) -> str:
     from huggingface_hub import errors
 
@@ -146,15 +156,21 @@ def _why_not(name: str, error: Exception) -> str:
         f"Ask for access at https://huggingface.co/{_repository(name)}, and then run "
         "`hf auth login`."
     )
-    if isinstance(error, errors.GatedRepoError):
-        return f"{name} is gated. {access}"
+    # A refusal can come wrapped in an error that blames the connection.
+    refusal = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+    status = getattr(getattr(refusal, "response", None), "status_code", None)
+    said = f"The hub says: {' '.join(str(refusal).split())}"
+    if isinstance(refusal, errors.GatedRepoError):
+        return f"{name} is gated. {access} {said}"
     if isinstance(error, errors.RevisionNotFoundError):
         return f"{_repository(name)} has no revision {name.partition('@')[2]!r}. Check it."
     if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
         return (
             f"The hub has no model {_repository(name)}. Check the name; a private one needs "
-            "`hf auth login`."
+            f"`hf auth login`. {said}"
         )
+    if status in (401, 403):
+        return f"The hub refused {name}. Check your token's rights, with `hf auth whoami`. {said}"
     message = (
         f"{name} is not on this machine and could not be downloaded ({type(error).__name__}). "
         f"{offline_advice(name)}"

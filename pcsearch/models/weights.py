@@ -12,10 +12,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from pcsearch.cache import remembered
 from pcsearch.config.candidate import Pretrained
 from pcsearch.config.layers import Layer, Whole
 from pcsearch.errors import MachineError
-from pcsearch.memo import remembered
 from pcsearch.models.hub import PICKLED_FILE, WEIGHTS_FILE, offline_advice, weights_file
 
 _TENSORS_AN_OPENING = 50

@@ -16,11 +16,12 @@ FINALISTS = 3
 
 @dataclass(frozen=True)
 class Assignment:
-    """A baseline, a finalist to pre-train and score again, or with neither a searched trial."""
+    """A baseline, a finalist to pre-train, a failed trial to try `again`, or else a new one."""
 
     slot: str
     baseline: Baseline | None = None
     finalist: Trial | None = None
+    again: Trial | None = None
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,19 @@ class Agenda:
         searched = [trial for trial in trials if trial.searched]
         self._stop_if_all_fail(searched)
         taken = sum(trial.state != TrialState.FAIL for trial in searched)
+        # The recommended model leans on the anchors, so a machine's bad day must not cost them.
+        retried = {trial.again for trial in searched}
+        for trial in searched if self.wanted else ():
+            is_due = trial.anchor or (taken < self.wanted and trial.number < self._starts)
+            if (
+                trial.failure
+                and is_due
+                and trial.number < self.first_new
+                and trial.number not in retried
+            ):
+                return Assignment(f"again {trial.number}", again=trial)
         if taken < self.wanted:
-            return Assignment(f"searched {len(searched)}")
+            return Assignment(f"searched {sum(trial.again is None for trial in searched)}")
         # After the search, which is what the user is waiting for.
         if baselines := self.due_baselines(trials):
             tries = sum(trial.baseline == baselines[0].name for trial in trials)
@@ -48,6 +60,10 @@ class Agenda:
                     tries = sum(trial.rescored == finalist.number for trial in trials)
                     return Assignment(f"finalist {finalist.number}, try {tries}", finalist=finalist)
         return None
+
+    @property
+    def _starts(self) -> int:
+        return len(self.settings.inherited) + len(self.settings.space.starts)
 
     def due_baselines(self, trials: Sequence[Trial]) -> list[Baseline]:
         done = {trial.baseline for trial in self._settled(trials)}

@@ -13,8 +13,8 @@ from typing import Any
 import psutil
 import sqlalchemy as sql
 
+from pcsearch.cache import cache_folder
 from pcsearch.errors import InputError
-from pcsearch.files import cache_folder
 from pcsearch.interrupts import before_stopping
 from pcsearch.study.database import Database
 from pcsearch.study.schema import CLAIMS

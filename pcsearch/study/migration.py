@@ -65,6 +65,6 @@ def current_settings(stored: dict[str, Any], digests: Callable[[], list[str]]) -
 
 def current_test_scores(stored: dict[str, Any]) -> dict[str, Any]:
     """A test set's scores with the keys that format 1 lacked. It kept no answers to score again."""
-    lacking = dict.fromkeys(["unit", "by_patient", "by_class", "patient_ids"])
+    lacking = dict.fromkeys(["unit", "by_patient", "by_class", "patient_ids", "rule"])
     known = {"trials": [stored["trial"]], "class_means": stored["metric"] == "macro-F1"}
     return lacking | {"intervals": {}} | known | stored

@@ -49,6 +49,11 @@ class Trial:
         return self.stored.user_attrs.get("rescored")
 
     @property
+    def again(self) -> int | None:
+        """The failed trial whose candidate this one tries once more."""
+        return self.stored.user_attrs.get("again")
+
+    @property
     def failure(self) -> str | None:
         return self.stored.user_attrs.get("failure")
 

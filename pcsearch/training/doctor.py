@@ -1,5 +1,6 @@
 """`doctor`: what this machine has, and whether its device trains as the CPU does."""
 
+import json
 import platform
 import tempfile
 import time
@@ -11,12 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import timm
 import torch
 from safetensors.torch import save_file
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.config.preprocessing import Augmentation, Preprocessing
-from pcsearch.config.recipe import Phase, Recipe
+from pcsearch.config.recipe import Phase, Recipe, RidgeSolver
 from pcsearch.config.stages import Stage
 from pcsearch.data.demo import synthetic_field
 from pcsearch.data.samples import Bag, ImageArray, Samples
@@ -27,13 +29,16 @@ from pcsearch.features.extractor import Extractor
 from pcsearch.features.gpus import installed_gpus
 from pcsearch.features.store import FeatureStore
 from pcsearch.models import densenet
-from pcsearch.models.hub import DENSENET
+from pcsearch.models.backbone import Backbone
+from pcsearch.models.backbone.catalogue import describe
+from pcsearch.models.hub import CONFIG_FILE, DENSENET, WEIGHTS_FILE
 from pcsearch.models.hybrid import SECOND_DENSE_BLOCK_LAYERS, Hybrid
 from pcsearch.models.weights import Weights
+from pcsearch.training.crossval import score_all_folds
 from pcsearch.training.fitting import fit
 from pcsearch.training.loop import EpochHooks
 
-TOLERANCE = 0.01
+TOLERANCE, _BFLOAT16_TOLERANCE = 0.01, 0.1
 _LIBRARIES = ("pcsearch", "torch", "timm", "optuna", "numpy")
 _IMAGES, _FOLDS, _EPOCHS, _SIZE = 24, 3, 4, 128
 _STAGES = {
@@ -75,6 +80,12 @@ def examine(device: str) -> Iterator[str]:
         yield str(check)
         if not check.agrees:
             wrong.append(check.stage)
+    difference = check_recommended_path(runtime)
+    agrees = difference <= (_BFLOAT16_TOLERANCE if runtime.bfloat16 else TOLERANCE)
+    name = f"A ViT under a ridge head, in {runtime.precision}"
+    yield f"{name}: {'agrees' if agrees else 'DIFFERS'} ({difference:.0e})"
+    if not agrees:
+        wrong.append(name)
     if wrong:
         raise MachineError(
             f"On this device, {listing(wrong)} did not train as on the CPU. Use --device cpu, try "
@@ -129,6 +140,21 @@ def check_stages(runtime: Runtime) -> Iterator[StageCheck]:
             difference = float(np.abs(expected.probabilities - found.probabilities).max())
             usual = _train(as_usual, candidate, samples)
             yield StageCheck(name, difference, found.stacked, usual.images_a_second)
+
+
+def check_recommended_path(runtime: Runtime) -> float:
+    """The largest difference in a probability, between the device as it is used and the CPU."""
+    samples, splits = _samples(), fold_splits(np.arange(_IMAGES) % _FOLDS)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        model, preprocessing = describe(_random_vit(Path(folder)), {}, None)
+        network = Backbone(model=model, pooling="late", ridge=RidgeSolver())
+        candidate = Candidate(network=network, preprocessing=preprocessing, training=None)
+        found = []
+        for one in (Runtime(torch.device("cpu"), bfloat16=False), runtime):
+            extractor = Extractor(one, Weights(), store=FeatureStore(limit=0))
+            scores = score_all_folds(extractor, candidate, samples, splits)
+            found.append(np.concatenate([fold.probabilities for fold in scores]))
+    return float(np.abs(found[0] - found[1]).max())
 
 
 @dataclass(frozen=True)
@@ -195,3 +221,15 @@ def _random_densenet(folder: Path) -> Weights:
     }
     save_file(state, folder / f"{DENSENET}.safetensors")
     return Weights(folder)
+
+
+def _random_vit(folder: Path) -> str:
+    architecture, arguments = "vit_tiny_patch16_224", {"img_size": _SIZE, "depth": 4}
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        state = timm.create_model(architecture, **arguments).state_dict()  # type: ignore[arg-type]
+    save_file(state, folder / WEIGHTS_FILE)
+    scaling = {"input_size": [3, _SIZE, _SIZE], "mean": [0.7] * 3, "std": [0.2] * 3}
+    config = {"architecture": architecture, "model_args": arguments, "pretrained_cfg": scaling}
+    (folder / CONFIG_FILE).write_text(json.dumps(config))
+    return str(folder)

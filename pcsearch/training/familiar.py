@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from pcsearch.data.cohort import Cohort
+from pcsearch.data.samples import without_glass
 from pcsearch.data.splitting.folds import DEFAULT_FOLDS
 from pcsearch.data.splitting.splits import assign_folds
 from pcsearch.inference.flags import MOST_EXAMPLES, Familiar, described
@@ -15,7 +16,8 @@ _IMAGES_AT_ONCE = 32
 @torch.no_grad()
 def learn_familiar(fitted: Fitted, cohort: Cohort) -> Familiar:
     """What is familiar, from the first member's stored features, so no image is encoded again."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(cohort.images))[:MOST_EXAMPLES])
+    tissue = without_glass(np.arange(len(cohort)), cohort.glass)
+    rows = np.sort(np.random.default_rng(0).permutation(tissue)[:MOST_EXAMPLES])
     extractor, member = fitted.extractor, fitted.members[0]
     bags = [(cohort.images[row],) for row in rows]
     features = extractor.features(bags, member.tail.preprocessing, member.layers, member.depth)
@@ -27,4 +29,6 @@ def learn_familiar(fitted: Fitted, cohort: Cohort) -> Familiar:
     count = min(DEFAULT_FOLDS, len(set(groups.tolist())))
     folds = assign_folds(cohort.labels[rows], groups, count, seed=0)
     looks = np.stack([cohort.images[row].look for row in rows])
-    return Familiar.fit(looks, np.concatenate(vectors), folds)
+    return Familiar.fit(
+        looks, np.concatenate(vectors), folds, knows_glass=cohort.has_a_class_of_glass
+    )

@@ -7,6 +7,7 @@ from pcsearch.config.candidate import Candidate
 from pcsearch.data.cohort import Cohort
 from pcsearch.data.scale import Scale
 from pcsearch.data.training_record import TrainingRecord
+from pcsearch.errors import out_of_memory_as_failure
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.saved import ModelCard, save_model
 from pcsearch.training.familiar import learn_familiar
@@ -16,11 +17,14 @@ from pcsearch.training.starting import seen_in_pretraining
 logger = logging.getLogger("pcsearch")
 
 
+@out_of_memory_as_failure()
 def train_on(extractor: Extractor, candidate: Candidate, cohort: Cohort, output: Path) -> ModelCard:
     earlier = seen_in_pretraining(extractor, candidate)
     logger.info(
         f"Training {candidate.network} to predict {cohort.label_column!r}, on {extractor.runtime}."
     )
+    if rule := candidate.decision and candidate.decision.rule():
+        logger.info(rule)
     fitted = fit_once(extractor, candidate, cohort.samples)
     seen = sum(earlier, TrainingRecord.of(cohort))
     familiar = learn_familiar(fitted, cohort)

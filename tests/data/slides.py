@@ -40,3 +40,37 @@ def annotate(slide, *features):
     Path("annotations").mkdir(exist_ok=True)
     point = {"geometry": {"type": "Point", "coordinates": [1, 1]}, "properties": {}}
     Path("annotations", f"{slide}.geojson").write_text(json.dumps({"features": [*features, point]}))
+
+
+def write_tiff(name, *pictures, mpp=0.5, **options):
+    """A plain tiled TIFF, or by its name an OME-TIFF, with a series for each picture."""
+    Path(name).parent.mkdir(exist_ok=True)
+    if mpp:
+        options |= {"resolution": (1e4 / mpp,) * 2, "resolutionunit": "CENTIMETER"}
+    with tifffile.TiffWriter(name) as writer:
+        for pixels in pictures:
+            writer.write(pixels, tile=(128, 128), **options)
+    return name
+
+
+def write_dicom(folder):
+    """One slide as two files, each a level of a single frame."""
+    from pydicom import Dataset, FileMetaDataset, uid
+
+    Path(folder).mkdir(parents=True)
+    series = uid.generate_uid()
+    for shrinkage, kind in ((1, ["ORIGINAL", "NONE"]), (2, ["DERIVED", "RESAMPLED"])):
+        pixels, file = picture()[::shrinkage, ::shrinkage], Dataset()
+        file.file_meta = FileMetaDataset()
+        file.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        file.SOPClassUID = uid.VLWholeSlideMicroscopyImageStorage
+        file.SOPInstanceUID, file.SeriesInstanceUID = uid.generate_uid(), series
+        file.ImageType = [kind[0], "PRIMARY", "VOLUME", kind[1]]
+        file.set_pixel_data(np.ascontiguousarray(pixels), "RGB", 8)
+        file.NumberOfFrames, file.DimensionOrganizationType = 1, "TILED_FULL"
+        file.TotalPixelMatrixRows, file.TotalPixelMatrixColumns = pixels.shape[:2]
+        measures, shared = Dataset(), Dataset()
+        measures.PixelSpacing = [0.0005 * shrinkage] * 2
+        shared.PixelMeasuresSequence = [measures]
+        file.SharedFunctionalGroupsSequence = [shared]
+        file.save_as(Path(folder, f"level{shrinkage}.dcm"), enforce_file_format=True)

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pcsearch import Data, check
+from pcsearch import Data, InputError, check
 from pcsearch.data.demo import demo_data
 from pcsearch.data.diseases import disease_class
+from pcsearch.data.source import parse_merges
 from tests.helpers import save, tissue, write_images
 
 
@@ -140,3 +141,14 @@ def test_real_slides_with_rare_classes(shared):
     checked = check(shared / "colorectal/search")
     assert checked.cohort.group_column == "slide" and set(checked.cohort.folds) == set(range(5))
     assert len(set(zip(checked.cohort.cells("slide"), checked.cohort.folds, strict=True))) == 6
+
+
+def test_a_measurement_is_said_once_to_be_no_class_and_can_be_cut():
+    with_column("Ki67", [f"{3 * (number // 2)}%" for number in range(20)])
+    with pytest.raises(
+        InputError, match=r"a measurement.*--merge 'low=<13.5' --merge 'high=>=13.5'"
+    ):
+        check(Data(path="data", label="Ki67"))
+    merge = parse_merges(["low=<9", "middle=>=9,<18", "high=>=18"])
+    counts = check(Data(path="data", label="Ki67", merge=merge)).census.classes
+    assert counts == {"high": 8, "low": 6, "middle": 6}

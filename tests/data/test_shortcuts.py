@@ -5,6 +5,7 @@ import pytest
 
 import pcsearch
 from pcsearch.data.checks.guessing import association, by_colour, by_lookup, categories_of
+from pcsearch.data.checks.shortcuts import Shortcut
 from tests.helpers import read_rows, write_images
 
 
@@ -78,3 +79,12 @@ def test_check_names_any_column_that_follows_the_label_but_no_row_number(cli):
     assert found["Hospital"].score == pytest.approx(22 / 24) and found["subtype"].score == 1
     code, out, _ = cli("check", "--data", "data")
     assert code == 0 and "'Hospital' alone predicts" in out and "can be true biology" in out
+
+
+@pytest.mark.parametrize(
+    ("score", "model", "beyond_luck", "flagged"),
+    [(0.71, 0.73, True, True), (0.71, 0.95, True, False), (0.71, 0.73, False, False)],
+)
+def test_a_shortcut_is_judged_against_the_models_own_gain(score, model, beyond_luck, flagged):
+    colour = Shortcut(source="colour", kind="colour", score=score, chance=0.5, flagged=False)
+    assert colour.changed(beyond_luck=beyond_luck).beside(model).flagged == flagged

@@ -61,7 +61,7 @@ def test_it_resumes_adds_slides_and_never_loses_an_edited_table(monkeypatch):
     Path("tiles/labels.csv").write_text("image,patient\n")
     with pytest.raises(InputError, match="changes would be lost"):
         tile()
-    assert len(tile(overwrite=True, max_tiles=5)) == 5 + 24
+    assert len(tile(overwrite=True, max_tiles=5)) == 5
     assert len(list(Path("tiles/a").glob("a_x*.jpg"))) == 5
 
 

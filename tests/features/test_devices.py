@@ -11,10 +11,9 @@ from benchmarks.pretend_gpu import DEVICE, pretend_gpu
 from pcsearch.config.preprocessing import Augmentation
 from pcsearch.config.recipe import Phase, Recipe
 from pcsearch.config.stages import Stage
-from pcsearch.errors import TrainingError
+from pcsearch.errors import USE_LESS, TrainingError, out_of_memory_as_failure
 from pcsearch.features.devices import Runtime, with_plain_layout
 from pcsearch.features.extractor import Extractor
-from pcsearch.features.memory import out_of_memory_as_failure
 from pcsearch.training import fitting
 from pcsearch.training.crossval import score_all_folds
 from pcsearch.training.loop import _Loop
@@ -199,5 +198,5 @@ def test_a_real_gpu_learns(weights, cohort):
 
 
 def test_a_real_failed_allocation_is_recognised():
-    with pytest.raises(TrainingError, match="out of memory"), out_of_memory_as_failure():
+    with pytest.raises(TrainingError, match="out of memory"), out_of_memory_as_failure(USE_LESS):
         torch.empty(2**60, dtype=torch.uint8)

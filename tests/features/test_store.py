@@ -10,9 +10,9 @@ import torch
 from hypothesis import given, strategies as st
 
 from pcsearch import InputError
+from pcsearch.cache import stored_files
 from pcsearch.features.resident import Resident
 from pcsearch.features.store import FeatureStore
-from pcsearch.features.upkeep import stored_files
 
 
 def tensor(number, size=64):
@@ -87,7 +87,7 @@ def test_the_cache_command_shows_and_clears_features_and_nothing_else(cli, monke
     monkeypatch.setenv("PCSEARCH_CACHE", "cache")
     FeatureStore().write("key", {"image": torch.ones(1, 500_000)})
     Path("cache/features/key/mine.safetensors").touch()
-    assert "Features (at most 20 GB): 1 files, 2.0 MB" in cli("cache")[1]
+    assert "Features: 1 files, 2.0 MB" in cli("cache")[1]
     assert cli("cache", "--clear")[0] == 0
     assert [file.name for file in Path("cache").rglob("*.*")] == ["mine.safetensors"]
     monkeypatch.setenv("PCSEARCH_CACHE_GB", "lots")

@@ -314,3 +314,28 @@ def test_fetch_brings_all_that_an_offline_machine_needs(hub, cli):
     for name, size in (("uni", 224), ("hf-hub:a/b@v1", 64)):
         images = torch.zeros(1, 3, size, size)
         assert embedding(published(name, "carried"), images, "carried").shape == (1, 48)
+
+
+def test_a_refused_token_is_not_called_a_network_fault(hub):
+    error = errors.LocalEntryNotFoundError("check your connection")
+    response = mock.Mock(status_code=403, headers={})
+    error.__cause__ = errors.HfHubHTTPError("Enable access to gated repos", response=response)
+    hub(mock.Mock(side_effect=error))
+    with pytest.raises(InputError, match=r"refused.*Enable access to gated repos"):
+        weights_file("uni", None)
+
+
+def test_a_cached_encoder_is_found_in_any_letter_case(monkeypatch):
+    home = Path("hub/models--MahmoodLab--uni").resolve()
+    for name, text in (("refs/main", "abc"), ("snapshots/abc/pytorch_model.bin", "")):
+        (home / name).parent.mkdir(parents=True)
+        (home / name).write_text(text)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home.parent))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", mock.Mock(side_effect=OSError))
+    assert weights_file("uni", None).is_relative_to(home)
+
+
+def test_each_encoders_terms_say_what_may_be_done_with_a_model():
+    assert "Do not pass on" in listed_encoder("uni").terms()
+    assert "research only" in listed_encoder("gigapath").terms()
+    assert listed_encoder("gigapath").non_commercial and listed_encoder("midnight").may_be_passed_on

@@ -1,9 +1,14 @@
 import json
 import re
 import shutil
+import signal
+import socket
 import tempfile
 import threading
+from contextlib import suppress
+from http.client import HTTPException
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import numpy as np
 import pytest
@@ -12,6 +17,7 @@ import pcsearch
 from pcsearch.reporting.pages import app
 from pcsearch.reporting.pages.serving import local_server
 from tests.helpers import read_rows, save, tissue
+from tests.processes import Command, wait_until
 
 
 @pytest.fixture
@@ -82,3 +88,29 @@ def test_a_colleague_adds_a_folder_drops_a_file_and_saves_the_table(model):
     assert rows[1]["image"] == "'=lâminas/glass.png" and rows[1]["flag"] == "no tissue"
     expected = model.predict("dropped.png").probabilities[0, 0]
     assert float(rows[2]["p_cancer"]) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_no_image_is_left_behind_when_it_is_stopped(number, quick_model, images, tmp_path):
+    (private := tmp_path / "private").mkdir()
+    port = free_port()
+    fault = ("pcsearch.reporting.pages.app.heat_of_file", 1, number)
+    words = ("app", quick_model, "--port", port, "--no-browser")
+    command = Command(*words, fault=fault, settings={"tempfile.tempdir": str(private)})
+    address = f"http://127.0.0.1:{port}"
+
+    def page():
+        with suppress(OSError), urlopen(address) as response:
+            return response.read().decode()
+
+    token = re.search(r'"token": "(.+?)"', wait_until(page))[1]
+    headers = {"X-Token": token, "Origin": address}
+    content = (images / "normal/000.png").read_bytes()
+    with suppress(OSError, HTTPException):
+        urlopen(Request(f"{address}/answer?name=a.png", content, headers)).close()
+    assert command.wait()[0] == 128 + number and not list(private.rglob("*.png"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

@@ -53,6 +53,7 @@ def test_a_label_that_follows_the_hospital_is_flagged_beside_every_headline(ther
     assert all(one["within"]["balanced_accuracy"] < 0.65 for one in sites)
     assert all(one["left_out"]["balanced_accuracy"] < 0.65 for one in sites)
     assert [one["change"] for one in audit["robustness"]] == ["stain", "blur", "compression"]
+    assert all(one["probability_moved"] > 1e-3 for one in audit["robustness"])
     assert [one["patients"] for one in audit["learning_curve"]["points"]] == [6, 12, 18, 24]
     assert "--fold-column hospital" in cli("audit", "--study", "follows")[1]
 

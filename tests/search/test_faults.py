@@ -7,11 +7,13 @@ import time
 from contextlib import closing
 from pathlib import Path
 from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM
+from unittest import mock
 
 import optuna_dashboard
 import psutil
 import pytest
 import sqlalchemy as sql
+import torch
 
 import pcsearch
 from pcsearch import InputError
@@ -349,3 +351,22 @@ def test_a_dask_cluster_finishes_a_study_though_a_worker_is_killed(search):
         for process in cluster:
             process.kill()
             process.wait()
+
+
+@pytest.mark.parametrize(
+    ("error", "said", "failures"),
+    [
+        (torch.AcceleratorError("CUDA error: unspecified launch failure"), "GPU has failed", 0),
+        (torch.OutOfMemoryError("CUDA out of memory"), "all failed", 10),
+    ],
+)
+def test_a_failing_card_costs_a_study_no_anchor(error, said, failures, images, quick_space):
+    def run():
+        return pcsearch.run(images, trials=3, space=quick_space, baselines="none").trials()
+
+    failing = mock.patch("pcsearch.training.fitting.fit_heads", side_effect=error)
+    with failing, pytest.raises(InputError, match=said):
+        run()
+    assert sum(bool(trial.failure) for trial in trials()) == failures
+    finished = [trial for trial in run() if trial.complete]
+    assert (len(finished), sum(trial.anchor for trial in finished)) == (3, 2)

@@ -1,5 +1,6 @@
 import torch
 
+from pcsearch.features.devices import Runtime
 from pcsearch.training import doctor
 from pcsearch.training.loop import stack
 
@@ -10,7 +11,7 @@ def test_it_needs_no_weights_and_finds_this_device_sound(cli, monkeypatch):
     monkeypatch.setattr(doctor, "_SIZE", 64)
     code, output, _ = cli("doctor")
     assert code == 0 and f"torch {torch.__version__.partition('+')[0]}" in output
-    assert output.count("agrees") == 3 and "images a second" in output
+    assert output.count("agrees") == 4 and "images a second" in output
 
 
 def test_wrong_batch_norm_gradients_are_found(cli, monkeypatch):
@@ -26,3 +27,8 @@ def test_wrong_batch_norm_gradients_are_found(cli, monkeypatch):
     monkeypatch.setattr(doctor, "_SIZE", 64)
     code, output, error = cli("doctor")
     assert code == 1 and "DIFFERS" in output and "--device cpu" in error
+
+
+def test_the_recommended_models_path_is_run_in_the_devices_precision(monkeypatch):
+    monkeypatch.setattr(doctor, "_SIZE", 64)
+    assert 0 < doctor.check_recommended_path(Runtime(torch.device("cpu"), bfloat16=True)) < 0.1

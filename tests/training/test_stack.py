@@ -7,18 +7,20 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._subclasses import FakeTensorMode
 
 import pcsearch
 from pcsearch import baseline
 from pcsearch.config.preprocessing import Augmentation
 from pcsearch.config.recipe import Phase, Recipe
 from pcsearch.config.stages import Stage
-from pcsearch.errors import TrainingError
+from pcsearch.errors import MachineError, TrainingError
 from pcsearch.features.devices import Runtime
 from pcsearch.features.extractor import Extractor
 from pcsearch.training import fitting
 from pcsearch.training.fitting import fit
 from pcsearch.training.loop.pace import folds_at_once
+from pcsearch.training.loop.stack import _PlainBatchNorm
 from tests.helpers import brief, fair, harsh_pruning, on_backbone, small, with_other_scored_fold
 
 CPU = torch.device("cpu")
@@ -132,9 +134,36 @@ class Branching(nn.Conv2d):
         return super().forward(x if x.sum() > 0 else -x)
 
 
-def test_a_stage_that_cannot_be_stacked_trains_one_fold_at_a_time(stacking, cohort):
+def test_a_stage_that_cannot_be_stacked_trains_one_fold_at_a_time(stacking, cohort, caplog):
     pcsearch.register_stage("Branching", lambda inputs, outputs, *_: Branching(inputs, outputs, 1))
     assert fit_all(stacking(5), cohort, small("D", "Branching")) == [[0], [1], [2], [3], [4]]
+    assert "Folds go one at a time" in caplog.text
+
+
+def test_a_partly_unfrozen_densenet_stays_stacked_in_bfloat16(extractor, cohort):
+    own = Extractor(Runtime(CPU, True, 5), extractor.weights)
+    assert fit_all(own, cohort, small("D", "D", unfreeze=1, epochs=1)) == [[0, 1, 2, 3, 4]]
+
+
+def test_batch_norm_is_mapped_over_a_cards_channels_last_maps():
+    with FakeTensorMode(), torch.device("cuda"):
+        maps = torch.ones(8, 4, 4, 6).permute(0, 3, 1, 2).unflatten(0, (4, 2))
+
+        def normalised(x, weight):
+            return nn.functional.batch_norm(x, weight, weight, weight, weight)
+
+        mapped = torch.vmap(normalised, in_dims=(1, 0))
+        with _PlainBatchNorm():
+            assert mapped(maps, torch.ones(2, 6)).shape == (2, 4, 6, 4, 4)
+
+
+def test_memory_that_another_program_holds_is_the_machines_fault(stacking, cohort, monkeypatch):
+    failing_above(monkeypatch, lambda _: 0, torch.OutOfMemoryError("CUDA out of memory"))
+    monkeypatch.setattr(Runtime, "memory", 8 << 30)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1 << 30, 8 << 30))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 0)
+    with pytest.raises(MachineError, match="other programs hold"):
+        fit_all(stacking(1), cohort)
 
 
 def test_the_number_stacked_follows_from_the_cards_memory(stacking, cohort, monkeypatch):

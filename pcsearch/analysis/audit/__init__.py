@@ -8,15 +8,17 @@ from pcsearch.analysis.audit.refitting import Refitter
 from pcsearch.analysis.audit.robustness import Robustness, robustness
 from pcsearch.analysis.audit.sites import Sites, sites_of
 from pcsearch.analysis.audit.suspects import Suspect, suspects_of
-from pcsearch.data.checks.shortcuts import Shortcut, find_shortcuts
+from pcsearch.analysis.estimate import estimate
+from pcsearch.data.checks.shortcuts import Shortcut, beside_a_model, find_shortcuts
 from pcsearch.study.storage import Study
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`refitted` names the part of the recommended model that was trained again for it."""
+    """`balanced_accuracy` is the recommended model's. `refitted` names the part trained again."""
 
     study: Study
+    balanced_accuracy: float
     shortcuts: list[Shortcut]
     sites: list[Sites]
     suspects: list[Suspect]
@@ -26,10 +28,14 @@ class Findings:
 
     @classmethod
     def of(cls, refitter: Refitter) -> Self:
-        shortcuts = find_shortcuts(refitter.cohort)
+        expected = estimate(refitter.study)
+        assert expected is not None
+        score = expected.corrected["balanced_accuracy"]
+        shortcuts = beside_a_model(find_shortcuts(refitter.cohort), score)
         site_columns = [one.source for one in shortcuts if one.kind == "site"]
         return cls(
             study=refitter.study,
+            balanced_accuracy=score,
             shortcuts=shortcuts,
             sites=[sites_of(refitter, column) for column in site_columns],
             suspects=suspects_of(refitter.blend, refitter.cohort),

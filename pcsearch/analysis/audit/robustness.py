@@ -24,7 +24,10 @@ _RESTAINING = np.linalg.solve(STAINS, _OTHER_STAINS * [[0.75], [1.25], [1]])
 
 @dataclass(frozen=True)
 class Robustness:
-    """F1 on the same `samples` before and after. `low` and `high` bound the `fall`."""
+    """F1 on the same `samples` before and after. `low` and `high` bound the `fall`.
+
+    `probability_moved` is how far the change moves a sample's probabilities, on average.
+    """
 
     change: str
     samples: int
@@ -34,6 +37,7 @@ class Robustness:
     low: float
     high: float
     answers_changed: float
+    probability_moved: float
 
 
 def _restained(pixels: np.ndarray) -> np.ndarray:
@@ -77,26 +81,28 @@ def robustness(refitter: Refitter) -> list[Robustness]:
     rows, bags = _some_samples(samples.bags, samples.labels)
     folds = refitter.study.samples.folds[rows]
 
-    def answers_for(scored: list[Bag]) -> np.ndarray:
-        answers = np.zeros(len(rows), np.int64)
+    classes, positive = len(samples.classes), samples.positive_index
+
+    def probabilities_of(scored: list[Bag]) -> np.ndarray:
+        probabilities = np.zeros((len(rows), classes))
         for fitted in refitter.folds:
             if own := np.flatnonzero(folds == fitted.fold).tolist():
-                answers[own] = fitted.probabilities_of([scored[at] for at in own]).argmax(1)
-        return answers
+                probabilities[own] = fitted.probabilities_of([scored[at] for at in own])
+        return probabilities
 
-    classes, positive = len(samples.classes), samples.positive_index
     resampler = Resampler(samples.labels[rows], samples.groups[rows], classes, positive)
-    weights, plain = resampler.draw(seed=5), answers_for(bags)
+    weights, unchanged = resampler.draw(seed=5), probabilities_of(bags)
+    plain = unchanged.argmax(1)
     before, resampled_before = float(resampler.f1(plain)), resampler.f1(plain, weights)
     results = []
     for change in _CHANGES:
-        answers = answers_for([tuple(_Changed(image, change) for image in bag) for bag in bags])
+        found = probabilities_of([tuple(_Changed(image, change) for image in bag) for bag in bags])
+        answers = found.argmax(1)
         after = float(resampler.f1(answers))
         low, high = percentiles(resampled_before - resampler.f1(answers, weights))
-        changed = float((answers != plain).mean())
-        results.append(
-            Robustness(change, len(rows), before, after, before - after, low, high, changed)
-        )
+        changed, moved = (answers != plain).mean(), np.abs(found - unchanged).max(1).mean()
+        figures = map(float, (before, after, before - after, low, high, changed, moved))
+        results.append(Robustness(change, len(rows), *figures))
     return results
 
 

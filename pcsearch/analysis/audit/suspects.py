@@ -11,7 +11,7 @@ from pcsearch.study.recommending import Blend
 
 @dataclass(frozen=True)
 class Suspect:
-    """`probability` is the model's, that the label is wrong. With --unit, `image` is that unit."""
+    """`probability` is the model's for all other classes. With --unit, `image` is that unit."""
 
     image: str
     patient: str | None

@@ -20,7 +20,7 @@ from pcsearch.data.roster import Lock, Roster
 from pcsearch.data.source import Data, DataLike, Purpose, as_data
 from pcsearch.data.splitting.folds import check_spread, settled_folds
 from pcsearch.data.splitting.locks import with_test_set
-from pcsearch.errors import InputError
+from pcsearch.errors import InputError, out_of_memory_as_failure
 from pcsearch.files import TABLE_ENDINGS, check_output
 
 logger = logging.getLogger("pcsearch")
@@ -54,7 +54,7 @@ class Checked:
     def summary(self) -> dict[str, Any]:
         cohort, problems = self.cohort, self.problems
         folds = zip(cohort.names, cohort.folds.tolist(), strict=True)
-        private = {"sample_ids", "id_role", "id_column", "left_out"}
+        private = {"sample_ids", "glass", "id_role", "id_column", "left_out"}
         return self.census.model_dump(mode="json", exclude=private) | {
             "positive": cohort.positive,
             "roles": cohort.roles,
@@ -98,6 +98,7 @@ class Checked:
         sample_table.write(self.whole, Path(path))
 
 
+@out_of_memory_as_failure()
 def check(
     data: DataLike,
     *,

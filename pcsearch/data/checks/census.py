@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
 from pydantic import Field
 
 from pcsearch.config.documents import Value
@@ -16,6 +17,7 @@ class Census(Value):
     """Counts and headings of the images outside the test set. `locked` counts those inside it.
 
     `id_role` says what the values of `id_column` are, and `sample_ids` holds each sample's.
+    `glass` lists the samples that are one image with no tissue.
     """
 
     images: int
@@ -25,6 +27,7 @@ class Census(Value):
     id_role: IdRole | None = None
     id_column: str | None = None
     sample_ids: list[str] = Field(default_factory=list, repr=False)
+    glass: Sequence[int] = Field(default=(), repr=False)
     group_column: str | None
     groups: int
     copies: int = 0
@@ -47,6 +50,7 @@ class Census(Value):
             id_role=leading_role(cohort.roles),
             id_column=cohort.id_column,
             sample_ids=cohort.of_samples(cohort.id_column),
+            glass=[] if cohort.unit else np.flatnonzero(cohort.glass).tolist(),
             group_column=cohort.group_column,
             groups=len(set(cohort.groups.tolist())),
             magnifications=dict(sorted(Counter(filter(None, cohort.magnifications)).items())),

@@ -1,7 +1,8 @@
 """What a cohort's classes and ids must be like, for a model to be trained or tested on it."""
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
+from statistics import median
 
 from pcsearch.data import headings
 from pcsearch.data.cohort import Cohort
@@ -9,10 +10,11 @@ from pcsearch.data.diseases import disease_class
 from pcsearch.data.importing.labels import MAX_CLASSES
 from pcsearch.data.problems import Problems
 from pcsearch.data.source import Data, Purpose
-from pcsearch.data.text import folded, is_missing
+from pcsearch.data.text import amount_in, folded, is_missing
 from pcsearch.errors import InputError, listing
 from pcsearch.files import as_text
 
+_MOST_GRADES = 6
 _DOUBTFUL_CLASSES = ("none", "unknown")
 
 
@@ -50,6 +52,16 @@ def positive_class(cohort: Cohort, data: Data, problems: Problems) -> str | None
 
 def _check_classes(cohort: Cohort, purpose: Purpose, problems: Problems) -> bool:
     classes, label = cohort.classes, cohort.label_column
+    if purpose != "evaluate" and _is_a_measurement(cohort):
+        numbers = [
+            number for name in cohort.cells("label") if (number := amount_in(name)) is not None
+        ]
+        middle = f"{median(numbers):g}"
+        raise InputError(
+            f"{label!r} is a measurement, with {len(classes)} values, and pcsearch predicts "
+            f"classes. Cut it into some, as in --merge 'low=<{middle}' --merge 'high=>={middle}'. "
+            "Choose the cut before you look at any score."
+        )
     if not classes:
         problems.error("No usable image is left.")
     elif len(classes) == 1 and purpose != "evaluate":
@@ -68,6 +80,15 @@ def _check_classes(cohort: Cohort, purpose: Purpose, problems: Problems) -> bool
             f"missing, pass --where {shlex.quote(f'{label}!={doubtful[0]}')}."
         )
     return 2 <= len(classes) <= MAX_CLASSES
+
+
+def _is_a_measurement(cohort: Cohort) -> bool:
+    """Whether the classes are mostly numbers, and too many for the patients that they have."""
+    numbers = sum(amount_in(name) is not None for name in cohort.classes)
+    if numbers <= _MOST_GRADES or 2 * numbers <= len(cohort.classes):
+        return False
+    groups = Counter(label for label, _ in set(zip(cohort.labels, cohort.groups, strict=True)))
+    return numbers > MAX_CLASSES or sum(count == 1 for count in groups.values()) > 1
 
 
 def _check_unit_labels(cohort: Cohort, unit: str, problems: Problems) -> None:

@@ -1,5 +1,6 @@
 """Whether the label can be told without a look at the tissue: by a column, the files or colour."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -22,18 +23,29 @@ _LEVEL_FOR_THE_REST = 0.05  # shared among them, or a sheet of many columns woul
 _LEAST_ASSOCIATION = 0.35  # Cramér's V; of two classes and two sites, 68% of patients
 _TELLING_COLOUR = 0.6  # of the way from chance to perfect
 _GROUPS_FOR_COLOUR = 3
+_LEAST_GAIN, _MOST_OF_THE_GAIN = 0.1, 0.6
 
 Kind = Literal["site", "column", "file", "colour"]
 
 
 class Shortcut(Value):
-    """Something other than the tissue. `score` is its balanced accuracy alone, on the folds."""
+    """Something other than the tissue. `score` is its balanced accuracy alone, on the folds.
+
+    It is `beyond_luck` if these patients are enough to believe that score.
+    """
 
     source: str
     score: float
     flagged: bool
     chance: float
     kind: Kind
+    beyond_luck: bool = False
+
+    def beside(self, model_score: float) -> "Shortcut":
+        """The shortcut, flagged also if it gives most of what a model gains over chance."""
+        gain = self.score - self.chance
+        rivals_it = gain >= max(_LEAST_GAIN, _MOST_OF_THE_GAIN * (model_score - self.chance))
+        return self.changed(flagged=self.flagged or (self.beyond_luck and rivals_it))
 
     @property
     def is_technical(self) -> bool:
@@ -65,15 +77,17 @@ class Shortcut(Value):
 
 
 def find_shortcuts(cohort: Cohort) -> list[Shortcut]:
-    """The flagged ones come first, and then the best."""
     labels, groups, folds = cohort.labels, cohort.groups, cohort.folds
-    shortcuts = []
+    shortcuts, chance = [], 1 / len(cohort.classes)
 
-    def add(source: str, kind: Kind, score: float, flagged: bool) -> None:
-        chance = 1 / len(cohort.classes)
-        shortcuts.append(
-            Shortcut(source=source, kind=kind, score=score, flagged=flagged, chance=chance)
-        )
+    def add(source: str, kind: Kind, score: float, *, is_strong: bool, beyond_luck: bool) -> None:
+        found = Shortcut(source=source, kind=kind, score=score, chance=chance, flagged=False)
+        shortcuts.append(found.changed(flagged=is_strong and beyond_luck, beyond_luck=beyond_luck))
+
+    def tested(values: np.ndarray, score: float) -> tuple[float, float]:
+        """The strength, and the chance of luck, which is dear and needed only where it matters."""
+        least = 0 if score >= chance + _LEAST_GAIN else _LEAST_ASSOCIATION
+        return association(values, labels, groups, least=least)
 
     site, columns = cohort.roles.get("site"), _columns_to_test(cohort)
     level_for_each = min(
@@ -81,26 +95,41 @@ def find_shortcuts(cohort: Cohort) -> list[Shortcut]:
     )
     for column, values in columns.items():
         level = _LEVEL_FOR_THE_SITE if column == site else level_for_each
-        strength, luck = association(values, labels, groups, least=_LEAST_ASSOCIATION)
-        flagged = strength >= _LEAST_ASSOCIATION and luck <= level
+        kind: Kind = "site" if column == site else "column"
+        score = by_lookup(values, labels, folds)
+        strength, luck = tested(values, score)
         add(
-            column,
-            "site" if column == site else "column",
-            by_lookup(values, labels, folds),
-            flagged,
+            column, kind, score, is_strong=strength >= _LEAST_ASSOCIATION, beyond_luck=luck <= level
         )
 
+    enough = all(len(set(groups[labels == c])) >= _GROUPS_FOR_COLOUR for c in np.unique(labels))
     sizes = categories_of(["{}x{}".format(*image.size) for image in cohort.images], False)
     areas = categories_of([str(np.prod(image.size)) for image in cohort.images], True)
     formats = categories_of([image.format for image in cohort.images], False)
     for trait, ways in {"size": (sizes, areas), "format": (formats,)}.items():
         score = max(by_lookup(values, labels, folds) for values in ways)
-        add(trait, "file", score, any(picks_out_a_class(values, labels, groups) for values in ways))
+        picks = any(picks_out_a_class(values, labels, groups) for values in ways)
+        luck = min(tested(values, score)[1] for values in ways)
+        add(
+            trait,
+            "file",
+            score,
+            is_strong=picks,
+            beyond_luck=picks or luck <= _LEVEL_FOR_THE_REST / 2,
+        )
 
     score = by_colour(np.stack([image.look[COLOUR] for image in cohort.images]), labels, folds)
-    enough = all(len(set(groups[labels == c])) >= _GROUPS_FOR_COLOUR for c in np.unique(labels))
-    telling = _TELLING_COLOUR + (1 - _TELLING_COLOUR) / len(cohort.classes)
-    add("colour", "colour", score, enough and score >= telling)
+    telling = _TELLING_COLOUR + (1 - _TELLING_COLOUR) * chance
+    add("colour", "colour", score, is_strong=score >= telling, beyond_luck=enough)
+    return _in_order(shortcuts)
+
+
+def beside_a_model(shortcuts: Sequence[Shortcut], balanced_accuracy: float) -> list[Shortcut]:
+    return _in_order([one.beside(balanced_accuracy) for one in shortcuts])
+
+
+def _in_order(shortcuts: list[Shortcut]) -> list[Shortcut]:
+    """The flagged ones come first, and then the best."""
     return sorted(shortcuts, key=lambda one: (not one.flagged, -one.score))
 
 

@@ -1,17 +1,14 @@
 """Keeping the rows that --where asks for."""
 
-import operator
 from collections import defaultdict
 from collections.abc import Sequence
 
 from pcsearch.data import headings
 from pcsearch.data.cohort import Columns
-from pcsearch.data.conditions import Condition
+from pcsearch.data.conditions import ORDERS, Condition
 from pcsearch.data.ids import exact_key, matches
 from pcsearch.data.text import folded, is_missing, number_in, value_key
 from pcsearch.errors import InputError, choices_hint, listing
-
-_ORDERS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
 def passing(columns: Columns, conditions: Sequence[Condition], *, inherited: bool) -> list[bool]:
@@ -27,7 +24,7 @@ def passing(columns: Columns, conditions: Sequence[Condition], *, inherited: boo
             continue
         column = _column_of(columns, condition)
         cells = set(columns[column])
-        if condition.operator in _ORDERS:
+        if condition.operator in ORDERS:
             tests.append((column, _ordered(column, cells, condition)))
             continue
         equal = _equal(column, cells, condition.value)
@@ -77,5 +74,5 @@ def _ordered(column: str, cells: set[str], condition: Condition) -> set[str]:
             f"--where {str(condition)!r} compares numbers, and {column!r} also holds "
             f"{listing(map(repr, unclear))}. Mend those cells, or choose values with = or !=."
         )
-    holds = _ORDERS[condition.operator]
+    holds = ORDERS[condition.operator]
     return {cell for cell, number in numbers.items() if number is not None and holds(number, bound)}

@@ -1,13 +1,18 @@
 """Which column is predicted, and which rows have a value in it."""
 
+import re
+from collections.abc import Sequence
+
 from pcsearch.config.task import Merges, Task
 from pcsearch.data import headings
+from pcsearch.data.conditions import ORDERS
 from pcsearch.data.importing.draft import Draft
 from pcsearch.data.importing.folders import folder_labels
 from pcsearch.data.importing.markings import flags_in, marks_in
 from pcsearch.data.problems import Problems, with_names
 from pcsearch.data.source import Data
 from pcsearch.data.text import (
+    amount_in,
     commonest_spellings,
     folded,
     for_each,
@@ -90,10 +95,9 @@ def settle_labels(
     written = (written | draft.other_values.get(label, set())) - {""}
     new_name: dict[str, str] = {}
     for name, members in merges.items():
-        for member in members:
-            if value_key(member) not in map(value_key, written) and member not in usual.get(
-                name, ()
-            ):
+        for member in _members_meant(members, written):
+            is_known = value_key(member) in map(value_key, written)
+            if not is_known and member not in usual.get(name, ()):
                 hint = choices_hint(member, sorted(written))
                 raise InputError(f"--merge: {label!r} has no class {member!r}. {hint}")
             if new_name.setdefault(value_key(member), name) != name:
@@ -101,6 +105,23 @@ def settle_labels(
     merged = for_each(lambda cell: new_name.get(value_key(cell), cell), draft[label])
     draft.columns[label] = commonest_spellings(merged)
     return merges
+
+
+def _members_meant(members: Sequence[str], written: set[str]) -> list[str]:
+    """The labels themselves, or for bounds such as '>=10' and '<20', the numbers within them."""
+    matches = {one: re.fullmatch(r"([<>]=?)(.+)", one) for one in members if one not in written}
+    bounds = {
+        one: (ORDERS[match[1]], bound)
+        for one, match in matches.items()
+        if match and (bound := amount_in(match[2])) is not None
+    }
+    within = [
+        cell
+        for cell in written
+        if bounds and (number := amount_in(cell)) is not None
+        if all(holds(number, bound) for holds, bound in bounds.values())
+    ]
+    return [one for one in members if one not in bounds] + within
 
 
 def _keep_labelled(draft: Draft, label: str, problems: Problems) -> None:

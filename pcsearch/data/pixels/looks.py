@@ -5,6 +5,7 @@ import numpy as np
 
 # The places in a look.
 TISSUE, SHARPNESS, COLOUR = 0, 1, slice(2, 8)
+LEAST_TISSUE = 0.05  # with less, an image is glass
 _STAINED_CHROMA = 20
 _VISIBLE_DETAIL = 4  # grey levels
 _DARKEST_GLASS, _GLASS_VARIES_BY = 150, 20
@@ -23,7 +24,9 @@ def look_of(pixels: np.ndarray) -> np.ndarray:
     sharpness = detail.mean() / (cv2.absdiff(middle, coarse).mean() + 0.05)
     tissue = _tissue(pixels, detail)
     colours = cv2.meanStdDev(pixels, mask=tissue.view(np.uint8) if tissue.any() else None)
-    return np.array([tissue.mean(), sharpness, *np.ravel(colours)], np.float32)
+    # Tinted glass has colour too. It is smooth, which few images of tissue are.
+    share = tissue_mask(pixels).mean() if detail.mean() < 1 else tissue.mean()
+    return np.array([share, sharpness, *np.ravel(colours)], np.float32)
 
 
 def tissue_mask(pixels: np.ndarray) -> np.ndarray:

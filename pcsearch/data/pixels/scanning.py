@@ -4,7 +4,6 @@ import hashlib
 import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,14 +13,14 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from pcsearch.cache import cache_folder, keep, limit_of, shrink
 from pcsearch.data.duplicates import SIGNATURE_VERSION, describe, find_copies
 from pcsearch.data.pixels import UnreadableImageError, decode, format_of, resize, unopenable
 from pcsearch.data.pixels.looks import look_of
-from pcsearch.files import cache_folder, replacing
 
 STANDARD_SIZE = 224
 MAX_COLOURS = 256
-_DECODER_VERSION = 4
+_DECODER_VERSION = 5
 _FACTS = ("digest", "size", "format", "colours", "blank", "signature", "look")
 
 
@@ -37,8 +36,17 @@ class ImageFile:
     look: np.ndarray
 
     def pixels(self, size: int) -> np.ndarray:
-        stored = _recall(_entry(self.path), "pixels") if size == STANDARD_SIZE else None
-        return stored["pixels"] if stored else read_pixels(self.path, size)
+        """Features are stored under the digest, so the pixels must be those that it is of."""
+        entry = _entry(self.path)
+        stored = _recall(entry, "pixels", "digest") if size == STANDARD_SIZE else None
+        if stored and stored["digest"].tobytes().hex() == self.digest:
+            return stored["pixels"]
+        decoded = digested = decode(self.path, at_least=size)[0]
+        if size != STANDARD_SIZE and self.format == "JPEG":  # it shrinks as it is decoded
+            digested = decode(self.path, at_least=STANDARD_SIZE)[0]
+        if _digest(digested).hex() != self.digest or _entry(self.path) != entry:
+            raise UnreadableImageError(f"{self.path} has changed while it was being used")
+        return resize(decoded, size)
 
 
 def read_pixels(path: Path, size: int) -> np.ndarray:
@@ -51,7 +59,10 @@ def scan(paths: Sequence[Path]) -> list[ImageFile | UnreadableImageError]:
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         unknown = [path for path, image in zip(paths, known, strict=True) if image is None]
         examined = filter(None, pool.map(partial(_scan_one, examine=True), unknown))
-        return [image or next(examined) for image in known]
+        images = [image or next(examined) for image in known]
+    if unknown or not limit_of("images"):
+        shrink(cache_folder("images"), limit_of("images"))
+    return images
 
 
 def copy_clusters(digests: Sequence[str], signatures: Sequence[np.ndarray]) -> np.ndarray:
@@ -64,6 +75,7 @@ def copy_clusters(digests: Sequence[str], signatures: Sequence[np.ndarray]) -> n
         return stored["clusters"][inverse]
     clusters = find_copies(np.stack([signatures[index] for index in first]))
     _remember(entry, {"clusters": clusters})
+    shrink(entry.parent, limit_of("copies"))
     return clusters[inverse]
 
 
@@ -92,9 +104,8 @@ def _scan_one(path: Path, *, examine: bool) -> ImageFile | UnreadableImageError 
 def _examine(path: Path, entry: Path) -> dict[str, np.ndarray]:
     decoded, size = decode(path, at_least=STANDARD_SIZE)
     pixels = resize(decoded, STANDARD_SIZE)
-    content = hashlib.sha256(repr(decoded.shape).encode() + decoded.tobytes()).digest()[:16]
     facts = {
-        "digest": np.frombuffer(content, np.uint8),
+        "digest": np.frombuffer(_digest(decoded), np.uint8),
         "size": np.array(size),
         "format": np.frombuffer(str(format_of(path)).encode(), np.uint8),
         "colours": np.array([_count_colours(decoded)]),
@@ -104,8 +115,13 @@ def _examine(path: Path, entry: Path) -> dict[str, np.ndarray]:
     }
     # A small file decodes as fast as its copy would load.
     dear = size[0] * size[1] > 16 * STANDARD_SIZE**2
-    _remember(entry, facts | {"pixels": pixels} if dear else facts)
+    if _entry(path) == entry:
+        _remember(entry, facts | {"pixels": pixels} if dear else facts)
     return facts
+
+
+def _digest(decoded: np.ndarray) -> bytes:
+    return hashlib.sha256(repr(decoded.shape).encode() + decoded.tobytes()).digest()[:16]
 
 
 def _count_colours(pixels: np.ndarray) -> int:
@@ -141,6 +157,5 @@ def _checksums(arrays: dict[str, np.ndarray]) -> dict[str, str]:
 
 
 def _remember(entry: Path, arrays: dict[str, np.ndarray]) -> None:
-    # A full or read-only cache only costs time.
-    with suppress(OSError), replacing(entry) as scratch:
-        scratch.write_bytes(save(arrays, _checksums(arrays)))
+    if limit_of("images"):
+        keep(entry.parent, entry.name, save(arrays, _checksums(arrays)))

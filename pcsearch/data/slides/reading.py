@@ -14,11 +14,15 @@ import numpy as np
 import tifffile
 
 from pcsearch.data.pixels import UnreadableImageError, damaged
+from pcsearch.data.slides import tiff_slides
 from pcsearch.data.slides.jpeg_levels import JpegLevel
 from pcsearch.errors import InputError
 
 # Outside these, a file's resolution is a printer's, such as 72 dots an inch.
 FINEST_MPP, COARSEST_MPP = 0.02, 20.0
+# From an objective of 100x to one of 2x.
+_SCANNERS_MPP = (0.07, 6.0)
+_OFF_ITS_OBJECTIVE = 3
 _BLOCK = 2048
 _COMPARED_SIDE = 256
 
@@ -42,20 +46,32 @@ class Slide:
         self._open_files = ExitStack()
         try:
             self._file = self._open_files.enter_context(openslide.OpenSlide(path))
-        except openslide.OpenSlideUnsupportedFormatError:
-            raise UnreadableImageError(
-                "not a slide that OpenSlide reads; export it as a tiled, pyramidal TIFF"
-            ) from None
         except openslide.OpenSlideError as error:
-            raise damaged(error) from None
+            raise _refusal(path, error) from None
         width, height = self._file.dimensions
         self.origin = int(self._number("bounds-x", 0)), int(self._number("bounds-y", 0))
         self.size = (
             int(self._number("bounds-width", width)),
             int(self._number("bounds-height", height)),
         )
-        stated = self._number("mpp-x", 0)
-        self.mpp = stated if FINEST_MPP <= stated <= COARSEST_MPP else None
+        self.series = self._file.properties.get("dicom.SeriesInstanceUID")
+
+    def examine(self) -> tuple[float | None, bool]:
+        """Its stated resolution, and whether a scanner has it. Raises if a part would be lost."""
+        stated = self._number("mpp-x", 0), self._number("mpp-y", 0)
+        if self._file.properties["openslide.vendor"] == "generic-tiff":
+            tiff_slides.refuse_what_would_be_lost(self._path)
+            stated = tiff_slides.ome_resolution(self._path) or stated
+        across, down = stated
+        if not 0 < across <= COARSEST_MPP:
+            return None, False
+        if down and abs(down / across - 1) > 0.03:
+            raise UnreadableImageError(
+                f"its pixels are {across:g} by {down:g} µm; export it with square ones"
+            )
+        usual = 10 / (self._number("objective-power", 0) or 10 / across)
+        fits_objective = 1 / _OFF_ITS_OBJECTIVE < across / usual < _OFF_ITS_OBJECTIVE
+        return across, fits_objective and _SCANNERS_MPP[0] <= across <= _SCANNERS_MPP[1]
 
     def _number(self, name: str, otherwise: float) -> float:
         return float(self._file.properties.get(f"openslide.{name}", otherwise))
@@ -79,7 +95,7 @@ class Slide:
         try:
             pixels = np.asarray(self._file.read_region((x, y), level, (width, height)))
         except openslide.OpenSlideError as error:
-            raise damaged(error) from None
+            raise _refusal(self._path, error) from None
         colours = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
         opacity = cv2.extractChannel(pixels, 3)
         if opacity.min() < 128:
@@ -122,6 +138,20 @@ class Slide:
 
     def close(self) -> None:
         self._open_files.close()
+
+
+def _refusal(path: Path, error: Exception) -> UnreadableImageError:
+    is_whole = tiff_slides.is_whole(path)
+    if is_whole is False:
+        return damaged(error)
+    if is_whole:
+        try:
+            tiff_slides.refuse_what_would_be_lost(path)
+        except UnreadableImageError as cause:
+            return cause
+    return UnreadableImageError(
+        f"not a slide that OpenSlide reads ({error}); export it as a tiled, pyramidal TIFF"
+    )
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What a folder of tiles remembers: how each slide was cut, and which table was written."""
 
 import hashlib
+from collections.abc import Container
 from pathlib import Path
 from typing import Self
 
@@ -53,6 +54,11 @@ class SlideRecord(Document):
             raise InputError(
                 f"{file} is damaged, or is a newer pcsearch's. Delete its folder and tile again."
             ) from None
+
+    def remove_tiles(self, folder: Path, but: Container[tuple[int, int]] = ()) -> None:
+        for x, y, _ in self.tiles:
+            if (x, y) not in but:
+                (folder / self.file_name(x, y)).unlink(missing_ok=True)
 
     def write(self, folder: Path) -> None:
         with replacing(folder / RECORD_FILE) as scratch:

@@ -1,4 +1,4 @@
-"""The grid of tiles over a slide, and which of them hold tissue."""
+"""The grid of tiles over a slide."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,12 +6,9 @@ from typing import Self
 import cv2
 import numpy as np
 
-from pcsearch.data.pixels.looks import chroma
 from pcsearch.data.slides.reading import Slide
 
 LEAST_TISSUE = 0.25
-_ABOVE_GLASS = 12  # in chroma
-_MOST_TINTED_GLASS = 12
 
 
 @dataclass(frozen=True)
@@ -46,12 +43,3 @@ class TileGrid:
         sums = cv2.integral(mask.astype(np.uint8))[np.ix_(ys, xs)]
         covered = np.diff(np.diff(sums, axis=0), axis=1)
         return covered / np.outer(np.diff(ys), np.diff(xs)).clip(1)
-
-
-def tissue_of(overview: np.ndarray) -> np.ndarray:
-    """Stained places. Shadows, the coverslip's edge and black ink are grey, and so are left out."""
-    colourfulness = cv2.medianBlur(chroma(overview), 3)
-    glass = min(float(np.quantile(colourfulness[::4, ::4], 0.1)), _MOST_TINTED_GLASS)
-    red, green, blue = cv2.split(overview)
-    green_ink = (green > red) & (green > blue)
-    return (colourfulness > glass + _ABOVE_GLASS) & ~green_ink

@@ -6,9 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from pcsearch.cache import remembered
 from pcsearch.config.preprocessing import Preprocessing, Scaling
 from pcsearch.errors import InputError, choices_hint
-from pcsearch.memo import remembered
 from pcsearch.models.backbone import transformers_layout
 from pcsearch.models.backbone.config import Arguments, Timm
 from pcsearch.models.backbone.transformers_layout import ARCHITECTURE

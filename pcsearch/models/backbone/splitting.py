@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from pcsearch.cache import remembered
 from pcsearch.config.layers import Block, Cost
 from pcsearch.errors import InputError
-from pcsearch.memo import remembered
 from pcsearch.models.backbone.catalogue import timm_version
 from pcsearch.models.backbone.config import STAGES, Timm
 from pcsearch.models.backbone.parts import Stages, TokenEmbedding, has_one_resolution, timm_model

@@ -84,10 +84,10 @@ def _methods(model: Model, evaluation: Evaluation, scores: dict[str, Any]) -> It
             f"Another {count_of(len(answered.left_out), 'image')} had been in training, as a copy "
             "or by patient, and were left out."
         )
-    if model.decision and model.decision.threshold is not None:
+    if (decision := answered.decision) and decision.threshold is not None:
         yield (
-            f"It answered {model.decision.positive} from a probability of "
-            f"{model.decision.threshold:.3g} on, a threshold that was fixed beforehand."
+            f"It answered {decision.positive} from a probability of {decision.threshold:.3g} on, "
+            "a threshold that was fixed beforehand."
         )
     resampled = count_of(scores["groups"], noun_for(answered.group_column))
     yield (

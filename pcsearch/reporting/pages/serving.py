@@ -1,5 +1,6 @@
 """A web server for this machine only."""
 
+import os
 from socketserver import ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
@@ -12,6 +13,7 @@ HOST = "127.0.0.1"
 
 class _Server(ThreadingMixIn, WSGIServer):
     daemon_threads = True
+    allow_reuse_address = os.name != "nt"  # there it lets two servers have one port
 
 
 class _QuietHandler(WSGIRequestHandler):

@@ -16,6 +16,7 @@ def encoder_rows() -> list[dict[str, Any]]:
             "parameters": encoder.million_parameters * 10**6,
             "licence": encoder.licence,
             "non_commercial": encoder.non_commercial,
+            "may_be_passed_on": encoder.may_be_passed_on,
             "gated": encoder.gated,
             "size": encoder.size,
             "microns_per_pixel": encoder.microns_per_pixel,
@@ -32,7 +33,7 @@ def encoders_table() -> Iterator[RenderableType]:
         [
             encoder.name,
             f"{encoder.million_parameters:,} M",
-            encoder.licence,
+            encoder.licence + (", research only" if encoder.research_only else ""),
             "yes" if encoder.gated else "no",
             str(encoder.size),
             f"{encoder.microns_per_pixel:g}",

@@ -63,6 +63,8 @@ def warnings_of(scores: Scores) -> Iterator[str]:
         yield "The interval reaches the floor, so this test does not show that the model beats it."
     elif not is_clearly_skilled(scores):
         yield "The interval of MCC reaches zero, so this test does not show that it beats guessing."
+    if scores["rule"]:
+        yield scores["rule"]
     if not scores["reliable"]:
         yield "The intervals are unreliable with fewer than ten patients or groups."
     if scores["patient_ids"] is False:
@@ -89,6 +91,8 @@ def scores_table(scores: Scores) -> TextTable:
         if patients["patients"]:
             columns.append(patients)
             notes.append(f"A {noun}'s answer is from the mean of its images' probabilities.")
+            if scores["rule"]:
+                notes.append(f"The threshold was set on images, and is not applied to a {noun}.")
             if not scores["class_means"]:
                 notes.append(f"A {noun} has the disease if any of its images has.")
         notes += mixed_note(patients["mixed"], noun)
@@ -124,8 +128,13 @@ def subgroups_table(scores: Scores, column: str, keys: list[str]) -> TextTable:
     titles = _TITLES | {"f1": scores["metric"]}
     rows = []
     for value, own in scores["subgroups"][column].items():
-        remark = "" if own["above_floor"] else "not above its floor"
+        remarks = [] if own["above_floor"] else ["not above its floor"]
+        if own["mcc"] is None:
+            remarks = ["one class only"]
         cells = [_cell(own, key) for key in keys]
+        if not own["reliable"]:
+            remarks.append(f"too few patients ({own['groups']}) for an interval")
+            cells = [percent(own[key]) for key in keys]
         if own["metric"] != scores["metric"]:
             cells[0] = "n/a"  # without the disease class, its F1 is undefined
         rows.append(
@@ -134,7 +143,7 @@ def subgroups_table(scores: Scores, column: str, keys: list[str]) -> TextTable:
                 str(own["images"]),
                 *cells,
                 percent(own["no_skill_f1"]),
-                "one class only" if own["mcc"] is None else remark,
+                "; ".join(remarks),
             ]
         )
     counted = f">{noun_for(scores['unit']).capitalize()}s"

@@ -23,6 +23,7 @@ _UNFLAGGED_SHOWN = 8
 _CHANGES = {"stain": "Another stain", "blur": "Slight blur", "compression": "Strong JPEG"}
 _CLEAR_FALL = 0.05
 _WORTH_HAVING = 0.03
+_WEAK_MODEL = 0.15
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,16 @@ def _shortcuts(audit: "Findings") -> Answer:
     rows = []
     for one in audit.shortcuts[: len(flagged) + _UNFLAGGED_SHOWN]:
         name = f"the images' {one.source}" if one.kind in ("file", "colour") else one.source
-        rows.append([name, percent(one.score), "flagged" if one.flagged else ""])
+        remark = "may be luck" if one.score >= one.chance + 0.1 and not one.beyond_luck else ""
+        rows.append([name, percent(one.score), "flagged" if one.flagged else remark])
     sentences = list(map(str, flagged)) or [
-        "No column, file property or colour gives the label away. A site or scanner that no column "
-        "records cannot be checked."
+        "No column, file property or colour is shown to rival the model. A site or scanner that no "
+        "column records cannot be checked."
     ]
-    note = f"Each is used alone, on the same folds. Chance is {percent(audit.shortcuts[0].chance)}."
+    note = (
+        f"Each is used alone, on the same folds. Chance is {percent(audit.shortcuts[0].chance)}, "
+        f"and the model scores {percent(audit.balanced_accuracy)}."
+    )
     table = TextTable(["Source", ">Balanced accuracy", ""], rows, [note])
     return Answer("shortcuts", "Can the label be told without the tissue?", sentences, table)
 
@@ -129,7 +134,7 @@ def _suspects(audit: "Findings") -> Answer:
         **(owners if census.id_column not in (None, census.unit) else {}),
         "Label": [one.label for one in contradicted],
         "Model": [one.prediction for one in contradicted],
-        ">Doubt": [percent(one.probability) for one in contradicted],
+        ">For the label": [percent(1 - one.probability) for one in contradicted],
     }
     rows = [list(row) for row in zip(*cells.values(), strict=True)][:SUSPECTS_SHOWN]
     sentence = (
@@ -138,9 +143,11 @@ def _suspects(audit: "Findings") -> Answer:
         "model gets wrong would inflate the score."
     )
     note = (
-        "Doubt: the model's probability that the label is wrong. `pcsearch audit -o suspects.csv` "
-        "lists all."
+        "For the label: the model's probability of the given label. It ranks them, and is not the "
+        "chance that a label is right. `pcsearch audit -o suspects.csv` lists all."
     )
+    if len(contradicted) > _WEAK_MODEL * len(audit.suspects):
+        sentence += " A model that disagrees this often mostly lists its own mistakes."
     return Answer("suspects", question, [sentence], TextTable(list(cells), rows, [note]))
 
 
@@ -149,7 +156,7 @@ def learning_sentence(curve: "LearningCurve") -> str:
     half, whole, noun = curve.half, curve.whole, curve.unit
     low, high = curve.gain
     if half.patients == whole.patients:
-        return f"There are too few {noun}s to tell whether more would help."
+        return f"More {noun}s would narrow F1's interval. There are too few to say more."
     found = (
         f"going from {half.patients} to {whole.patients} changed F1 by "
         f"{100 * (whole.f1 - half.f1):+.1f} points (95% interval {percent(low)} to {percent(high)})"
@@ -161,8 +168,14 @@ def learning_sentence(curve: "LearningCurve") -> str:
             f"More {noun}s would probably help: {found}, and twice as many may add up to as much."
         )
     if high < _WORTH_HAVING:
-        return f"Twice as many {noun}s would probably add little: {found}."
-    return f"These data cannot tell whether more {noun}s would help: {found}."
+        return (
+            f"More {noun}s would narrow F1's interval, which is {percent(whole.low)} to "
+            f"{percent(whole.high)}. Twice as many would probably not raise F1 itself: {found}."
+        )
+    return (
+        f"More {noun}s would narrow F1's interval. These data cannot tell whether they would "
+        f"raise it: {found}."
+    )
 
 
 def _learning(audit: "Findings") -> Answer:
@@ -170,6 +183,17 @@ def _learning(audit: "Findings") -> Answer:
     rows = [[str(p.patients), with_interval(p.f1, (p.low, p.high))] for p in curve.points]
     table = TextTable([f">{curve.unit.capitalize()}s trained on", ">F1 (95% interval)"], rows)
     return Answer("learning", f"Would more {curve.unit}s help?", [learning_sentence(curve)], table)
+
+
+def _tested_elsewhere(audit: "Findings") -> str:
+    for sites in audit.sites:
+        if sites.left_out and sites.left_out["balanced_accuracy"] is not None:
+            return (
+                f"With each {sites.source} left out of training, balanced accuracy was "
+                f"{percent(sites.left_out['balanced_accuracy'])}, where the usual folds give "
+                f"{percent(audit.balanced_accuracy)}. For any other laboratory it is not known."
+            )
+    return "That is not known, since no other laboratory was tested. `pcsearch evaluate` does that."
 
 
 def _robustness(audit: "Findings") -> Answer:
@@ -183,7 +207,7 @@ def _robustness(audit: "Findings") -> Answer:
         for one in audit.robustness
     ]
     worst = max(audit.robustness, key=lambda one: one.fall)
-    sentence = f"No change lowered F1 by {100 * _CLEAR_FALL:.0f} points or more."
+    sentence = f"No simulated change lowered F1 by {100 * _CLEAR_FALL:.0f} points or more."
     if worst.fall >= _CLEAR_FALL:
         sentence = f"{_CHANGES[worst.change]} costs the most: {percent(worst.fall)} points of F1."
     note = (
@@ -195,6 +219,6 @@ def _robustness(audit: "Findings") -> Answer:
     return Answer(
         "robustness",
         "Does it survive another laboratory?",
-        [sentence],
+        [_tested_elsewhere(audit), sentence],
         TextTable(headings, rows, [note]),
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pcsearch.analysis.estimate import Estimate
-from pcsearch.data.checks.shortcuts import Shortcut
+from pcsearch.data.checks.shortcuts import Shortcut, beside_a_model
 from pcsearch.data.cohort import SYNTHETIC_NOTICE
 from pcsearch.errors import count_of, listing
 from pcsearch.evaluation.metrics import metric_name
@@ -47,6 +47,7 @@ def verdict(
 ) -> Verdict:
     """Without `shortcuts`, those that were found when the study last ran."""
     found = study.settings.census.shortcuts if shortcuts is None else shortcuts
+    found = beside_a_model(found, estimate.corrected["balanced_accuracy"])
     kind, judgement = _judged(estimate, [one for one in found if one.flagged and one.is_technical])
     opening = "As a demonstration" if study.settings.synthetic else "The number for a paper"
     figure = (

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pcsearch.data.cohort import Cohort
 from pcsearch.data.pixels import UnreadableImageError
 from pcsearch.errors import InputError, MachineError, TrainingError, count_of, listing
+from pcsearch.features.gpus import is_device_fault
 from pcsearch.study.claims import Takeover
 
 MOST_DEATHS = 3
@@ -63,6 +64,11 @@ def _raise_machine_fault(error: BaseException, cohort: Cohort) -> None:
             raise MachineError(
                 f"An image can no longer be read ({cause}). `pcsearch check` names it; restore it. "
                 f"{_NOTHING_LOST}"
+            ) from error
+        if is_device_fault(cause):
+            reason = str(cause).partition("\n")[0]
+            raise MachineError(
+                f"The GPU has failed: {reason}. `pcsearch doctor` tests it. {_NOTHING_LOST}"
             ) from error
         if _is_machine_error(cause):
             raise MachineError(

@@ -216,6 +216,7 @@ def serve(parent_id: int) -> None:
     answer = sys.stdout
     sys.stdout = sys.stderr
     logger.addHandler(logging.NullHandler())  # the parent has given the same warnings
+    logging.getLogger("pcsearch.pace").addHandler(logging.StreamHandler())
     try:
         json.dump({"finished": work(order)}, answer)
     except (InputError, OSError) as error:

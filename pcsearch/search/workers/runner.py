@@ -98,13 +98,18 @@ class Runner:
                 published=baseline.published,
                 shortened=baseline.is_shortened(candidate),
             )
+        elif failed := assignment.again:
+            marks = {"blind": failed.blind, "anchor": failed.anchor, "again": failed.number}
+            self._claim(
+                assignment, failed.candidate, failed.stored.params, pretrained=False, **marks
+            )
         elif finalist := assignment.finalist:
             params = finalist.stored.params
             self._claim(
                 assignment, finalist.candidate, params, pretrained=True, rescored=finalist.number
             )
         else:
-            self._start_searched(assignment, [trial for trial in trials if trial.searched])
+            self._start_searched(assignment, [t for t in trials if t.searched and t.again is None])
 
     def _start_searched(self, assignment: Assignment, searched: Sequence[Trial]) -> None:
         if proposal := self._sampler.propose(searched):

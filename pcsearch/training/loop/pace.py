@@ -9,8 +9,9 @@ from pcsearch.config.candidate import Candidate
 from pcsearch.config.layers import frozen_depth
 from pcsearch.config.recipe import LinearSolver
 from pcsearch.data.samples import Samples
+from pcsearch.errors import OutOfMemoryError
 from pcsearch.features.extractor import Extractor
-from pcsearch.features.memory import OutOfMemoryError
+from pcsearch.features.gpus import is_device_fault
 from pcsearch.models.cost import layer_costs
 
 # Rough figures, since running out is survived. A layer keeps several maps the size of its output,
@@ -19,7 +20,7 @@ _BYTES_AN_OUTPUT = 24
 _BYTES_A_WEIGHT = 16
 _SHARE_FOR_TRAINING = 0.6  # stored features take a third
 T = TypeVar("T")
-logger = logging.getLogger("pcsearch")
+logger = logging.getLogger("pcsearch.pace")
 
 
 def folds_at_once(extractor: Extractor, candidate: Candidate, samples: Samples, folds: int) -> int:
@@ -62,17 +63,21 @@ class Pace:
             except OutOfMemoryError:
                 if self.folds > 1:
                     self.folds //= 2
+                    logger.warning(f"Memory is short, so folds go {self.folds} at a time.")
                 elif resident.limit == room and resident.used:
                     resident.limit = resident.used // 2
                 else:
                     # The features were not at fault, so the next candidate gets their room back.
                     resident.limit = room
+                    self._extractor.runtime.require_own_memory()
                     raise
             except RuntimeError as error:
-                if self.folds == 1:
+                if self.folds == 1 or is_device_fault(error):
                     raise
                 # Not every layer can be stacked. Any other fault will show itself again.
-                logger.info(f"Folds go one at a time, because of this: {error}")
+                logger.warning(
+                    f"Folds go one at a time, and so more slowly, because of this: {error}"
+                )
                 self.folds = 1
             # Outside the handler, whose traceback still holds the tensors.
             self._extractor.release_memory()

@@ -1,9 +1,12 @@
 """Several folds' networks as one, so that a device does their steps side by side."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 
 from pcsearch.config.layers import MAIN, Layer, inputs_of
 from pcsearch.models.grouped import can_be_grouped, grouped
@@ -96,7 +99,27 @@ class Stack:
             return by_fold
         # The folds share their dropout, so that none depends on how many are stacked.
         every_fold = torch.vmap(one_fold, in_dims=(0, 1), out_dims=1, randomness="same")
-        return every_fold(self._mapped, by_fold)
+        # Before torch 2.14, the fused kernels of attention cannot be mapped.
+        with _PlainBatchNorm(), sdpa_kernel(SDPBackend.MATH):
+            return every_fold(self._mapped, by_fold)
+
+
+class _PlainBatchNorm(TorchFunctionMode):
+    """BatchNorm's stored statistics as arithmetic, since vmap refuses channels-last or bfloat16."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        given = kwargs or {}
+        if func is not nn.functional.batch_norm or given["training"]:
+            return func(*args, **given)
+        x, mean, variance = args
+        scale = (variance + given["eps"]).rsqrt()
+        if given["weight"] is not None:
+            scale = scale * given["weight"]
+        shift = -mean * scale if given["bias"] is None else given["bias"] - mean * scale
+        shape = (-1, *[1] * (x.ndim - 2))
+        return (x * scale.view(shape) + shift.view(shape)).to(x.dtype)
 
 
 class _WithState(nn.Module):

@@ -95,7 +95,9 @@ def _set_main_directions(project: nn.Linear, tiles: Tensor) -> None:
     mean, scale = standardising(tiles.clone())
     even = (tiles - mean) / scale
     rank = min(project.out_features, *even.shape)
-    _, strengths, directions = torch.svd_lowrank(even, min(rank + 8, *even.shape))
+    # MPS lacks the decompositions that this takes.
+    factors = torch.svd_lowrank(even.cpu(), min(rank + 8, *even.shape))
+    _, strengths, directions = (factor.to(even.device) for factor in factors)
     # Half whitened: the weak directions are heard, and the strong ones stay stronger.
     directions = directions[:, :rank] / (strengths[:rank].sqrt() + 1e-6)
     directions /= (even @ directions).std() + 1e-6

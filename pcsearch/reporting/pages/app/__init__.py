@@ -1,5 +1,6 @@
 """`app`: a page on which a colleague tries a model. The server keeps nothing between requests."""
 
+import mimetypes
 import secrets
 import threading
 from dataclasses import replace
@@ -22,6 +23,7 @@ from pcsearch.files import csv_text
 from pcsearch.inference.explaining import heat_of_file
 from pcsearch.inference.heat import overlay
 from pcsearch.inference.model import Model
+from pcsearch.interrupts import before_stopping
 from pcsearch.pictures import jpeg_in_base_64
 from pcsearch.reporting.pages.serving import HOST
 
@@ -40,6 +42,9 @@ _HEADERS = {
 
 def make_app(model: Model) -> Flask:
     app = Flask(__name__)
+    # Windows takes these from its registry, which may call a script plain text.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     # Under any other name, this is another site's page that has been pointed at this machine.
     app.config.update(MAX_CONTENT_LENGTH=MAX_BYTES, TRUSTED_HOSTS=[HOST, "localhost"])
     token = secrets.token_urlsafe()
@@ -59,6 +64,7 @@ def make_app(model: Model) -> Flask:
             name=model.folder.resolve().name,
             card=model.card,
             unit=noun_for(unit) if unit else None,
+            rule=model.decision_for(None).rule(),
             settings=settings,
         )
 
@@ -96,7 +102,8 @@ def make_app(model: Model) -> Flask:
 def _answer(model: Model, name: str, content: bytes) -> dict[str, Any]:
     """The decoders read files, so the image lies in a private folder until it has its answer."""
     ending = PurePosixPath(name).suffix.lower() if is_image_name(name) else ""
-    with TemporaryDirectory() as folder:
+    private = TemporaryDirectory()
+    with private as folder, before_stopping(private.cleanup):
         file = Path(folder, f"image{ending}")
         file.write_bytes(content)
         picture = Image.fromarray(decode(file, at_least=_SIDE)[0])
@@ -114,6 +121,7 @@ def _answer(model: Model, name: str, content: bytes) -> dict[str, Any]:
         "probabilities": list(
             zip(model.classes, predictions.probabilities[0].tolist(), strict=True)
         ),
+        "rule": predictions.decision.rule(),
         "flag": predictions.flags[0],
         "picture": jpeg_in_base_64(pixels),
         "heat": heat,

@@ -63,6 +63,7 @@ function cardOf(name, result) {
       row.insertCell().append(content);
     }
   }
+  card.querySelector(".rule").textContent = result.rule ?? "";
   return card;
 }
 
