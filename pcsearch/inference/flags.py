@@ -73,7 +73,7 @@ class Familiar:
 
     @classmethod
     def fit(
-        cls, looks: np.ndarray, vectors: np.ndarray, folds: np.ndarray, *, knows_glass: bool
+        cls, looks: np.ndarray, vectors: np.ndarray, folds: np.ndarray, *, knows_glass: bool = False
     ) -> Self:
         """Each array has a row for each image. No patient may be in two of the `folds`."""
         limits = knows_glass, _SHARPNESS_MARGIN * float(np.quantile(looks[:, SHARPNESS], _LOW))

@@ -38,7 +38,7 @@ class Predictions:
     answers: np.ndarray
     flags: list[str]
     synthetic: bool
-    decision: Decision
+    decision: Decision = field(default_factory=Decision)
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     by: Gathered | None = None
     source: Path | None = None

@@ -19,7 +19,7 @@ def labels(**options):
     return Counter(row.get("label", "") for row in tile(annotations="annotations", **options))
 
 
-@pytest.mark.parametrize("tint", [(1, 1, 1), (0.98, 0.95, 0.86), (0.9, 0.95, 1)])
+@pytest.mark.parametrize("tint", [(1, 1, 1), (0.98, 0.95, 0.86), (0.9, 0.95, 1), (1, 0.95, 1)])
 @pytest.mark.parametrize("strength", [1, 1 / 8])
 def test_tissue_is_told_from_the_slides_own_glass(tint, strength):
     pixels = picture().astype(float)

@@ -102,4 +102,4 @@ def test_fresh_folds_differ_from_the_datasets_and_one_anothers(cohort):
     assert len({partition_key(one.folds) for one in [cohort, *fresh]}) == 4
     one_group_a_fold = replace(cohort, groups=cohort.folds)
     with pytest.raises(InputError, match="Drop --repeats"):
-        one_group_a_fold.fresh_folds([1])
+        fresh_folds(one_group_a_fold, [1])

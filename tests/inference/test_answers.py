@@ -32,7 +32,7 @@ def test_a_threshold_rises_only_for_specificity(benign, cancers, threshold):
 
 def test_a_threshold_is_stated_and_is_not_applied_to_patients(images, backbones, cli):
     decision = Decision(positive="cancer", threshold=0.0)
-    pcsearch.train(on_backbone(backbones["convnext"], decision=decision), images, "model")
+    pcsearch.train(on_backbone(backbones["convnext"], decision=decision, pooling="pyramid"), images, "model")
     write_images("new", count=8, first=100)
     said = cli("predict", "model", "new")[2]
     assert "cancer from a probability of 0 on" in said
@@ -61,7 +61,7 @@ def test_glass_is_flagged_and_has_no_say(unit, images, backbones):
     pcsearch.train(on_backbone(backbones["convnext"]), data, "model")
     model = pcsearch.load_model("model")
     table = write_images("new", count=4, first=100) / "labels.csv"
-    without = model.predict("new", by="patient")
+    without, before = model.predict("new", by="patient"), model.evaluate("new")
     for number in range(6):
         save(f"new/g{number}.png", glass(10 + number, (240, 232, 205)))
         table.write_text(f"{table.read_text()}g{number}.png,normal,050\n")
@@ -70,7 +70,8 @@ def test_glass_is_flagged_and_has_no_say(unit, images, backbones):
     order = [found.images.index(name) for name in without.images]
     np.testing.assert_allclose(found.probabilities[order], without.probabilities, atol=1e-5)
     scores = model.evaluate("new")
-    assert (scores["by_patient"] or scores)["accuracy"] == 1
+    losses = [(one["by_patient"] or one)["log_loss"] for one in (scores, before)]
+    assert losses[0] == pytest.approx(losses[1], abs=1e-4)
 
 
 def test_a_class_of_glass_is_an_answer(backbones):

@@ -53,7 +53,7 @@ def test_the_threshold_is_set_on_patients_that_were_held_out():
 
 def test_a_class_of_empty_fields_is_familiar_to_a_model_that_learnt_it():
     looks = np.tile([[0.9, 1.0], [0.0, 0.3]], (10, 1))
-    familiar = Familiar.fit(looks, np.ones((20, 4), np.float32), np.zeros(20))
+    familiar = Familiar.fit(looks, np.ones((20, 4), np.float32), np.zeros(20), knows_glass=True)
     assert familiar.flags(looks[:2], np.ones((2, 4))) == ["", ""]
 
 

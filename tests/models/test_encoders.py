@@ -322,7 +322,7 @@ def test_a_refused_token_is_not_called_a_network_fault(hub):
     error.__cause__ = errors.HfHubHTTPError("Enable access to gated repos", response=response)
     hub(mock.Mock(side_effect=error))
     with pytest.raises(InputError, match=r"refused.*Enable access to gated repos"):
-        weights_file("uni", None)
+        weights_file("hf-hub:MahmoodLab/UNI", None)
 
 
 def test_a_cached_encoder_is_found_in_any_letter_case(monkeypatch):
@@ -332,7 +332,7 @@ def test_a_cached_encoder_is_found_in_any_letter_case(monkeypatch):
         (home / name).write_text(text)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home.parent))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", mock.Mock(side_effect=OSError))
-    assert weights_file("uni", None).is_relative_to(home)
+    assert weights_file("hf-hub:MahmoodLab/UNI", None).is_relative_to(home)
 
 
 def test_each_encoders_terms_say_what_may_be_done_with_a_model():

@@ -119,7 +119,11 @@ def test_a_share_of_the_patients_is_whole_and_keeps_every_class():
 
 @pytest.mark.parametrize(
     ("gain", "words"),
-    [((0.02, 0.2), "probably help"), ((-0.02, 0.02), "add little"), ((-0.1, 0.2), "cannot tell")],
+    [
+        ((0.02, 0.2), "probably help"),
+        ((-0.02, 0.02), "would narrow F1's interval, which"),
+        ((-0.1, 0.2), "cannot tell"),
+    ],
 )
 def test_the_learning_curves_sentence_follows_its_interval(gain, words):
     def sentence(half, whole):

@@ -6,49 +6,55 @@ import numpy as np
 from pcsearch.data.pixels.looks import chroma
 
 _DARKEST_GLASS = 160
-_SMOOTH = 2.0  # grey levels of deviation among neighbours
+_UNSCANNED = 253
+_SMOOTH_GLASS, _FLAT_INK = 0.004, 0.012  # deviation among neighbours, as a share of the brightness
 _LEAST_GLASS = 0.02  # of the overview, in one colour
-_PINKEST_GLASS = 12
+_PINKEST_GLASS, _PINKER = 16, 3
 _TINT_STEP = 6
-_MOST_TINTS = 3
 _STAINED = 7  # in chroma, once the glass's own tint is taken out
 _DENSE = 0.7  # an optical density that lets half of the light through
-_OVER_TISSUE = 2.5
+_OVER_TISSUE = 2.1
 _LEAST_PLAIN_INK = 0.25
 
 
 def tissue_of(overview: np.ndarray) -> np.ndarray:
     """The places whose colour is not the glass's. Shadows and the coverslip's edge are grey."""
-    pixels = cv2.medianBlur(overview, 3)
-    is_smooth = _deviation(overview) < _SMOOTH
-    tints = _glass_tints(pixels[::4, ::4][is_smooth[::4, ::4]], is_smooth[::4, ::4].size)
-    # What was not scanned is white, whatever the glass's tint.
-    is_stained = pixels.min(axis=2) < 250
+    pixels, grain = cv2.medianBlur(overview, 3), _grain(overview)
+    tints = _glass_tints(pixels[::4, ::4], grain[::4, ::4] < _SMOOTH_GLASS)
+    is_stained = pixels.min(axis=2) < 250  # what was not scanned is white, whatever the tint
     for tint in tints:
         is_stained &= chroma(cv2.transform(pixels, np.diag(tint.min() / tint))) > _STAINED
-    return is_stained & ~_ink(pixels, tints[0], is_smooth)
+    return is_stained & ~_ink(pixels, tints[0], grain < _FLAT_INK)
 
 
-def _deviation(pixels: np.ndarray) -> np.ndarray:
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return cv2.blur(cv2.absdiff(grey, cv2.blur(grey, (9, 9))), (9, 9))
+def _grain(pixels: np.ndarray) -> np.ndarray:
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32) + 1
+    around = cv2.blur(grey, (9, 9))
+    return cv2.blur(cv2.absdiff(grey, around), (9, 9)) / around
 
 
-def _glass_tints(smooth: np.ndarray, pixel_count: int) -> list[np.ndarray]:
-    """The commonest colours of the smooth and bright places. Each is red, green and blue."""
-    red, green, blue = smooth.astype(int).T
-    # Haematoxylin and eosin both take green away, so pale tissue is not mistaken for glass.
-    is_glass = (smooth.min(axis=1) > _DARKEST_GLASS) & (
-        np.minimum(red, blue) - green < _PINKEST_GLASS / 3
-    )
-    if is_glass.sum() < _LEAST_GLASS * pixel_count:
-        is_glass = (smooth.min(axis=1) > _DARKEST_GLASS) & (np.ptp(smooth, axis=1) < _PINKEST_GLASS)
-    bright = smooth[is_glass]
-    hues = (bright[:, ::2].astype(int) - bright[:, 1:2] + _TINT_STEP // 2) // _TINT_STEP
+def _glass_tints(pixels: np.ndarray, is_smooth: np.ndarray) -> list[np.ndarray]:
+    """The common colours of the smooth and bright places, as red, green and blue."""
+    darkest = pixels.min(axis=2)
+    bright = pixels[is_smooth & (darkest > _DARKEST_GLASS) & (darkest < _UNSCANNED)].astype(int)
+    hues = (bright[:, ::2] - bright[:, 1:2] + _TINT_STEP // 2) // _TINT_STEP
     _, kind, counts = np.unique(hues @ [1000, 1], return_inverse=True, return_counts=True)
-    common = [at for at in np.argsort(-counts) if counts[at] >= _LEAST_GLASS * pixel_count]
-    tints = [np.median(bright[kind == at], axis=0) for at in common[:_MOST_TINTS]]
+    common = np.flatnonzero(counts >= _LEAST_GLASS * is_smooth.size)
+    colours = sorted(
+        (np.median(bright[kind == at], axis=0) for at in common), key=sum, reverse=True
+    )
+    tints: list[np.ndarray] = []
+    for colour in colours:
+        # Haematoxylin and eosin both take green away, so pale tissue is pinker than its glass.
+        is_pinker = any(_pinkness(colour * 255 / tint) > _PINKER for tint in tints)
+        if _pinkness(colour) < _PINKEST_GLASS and not is_pinker:
+            tints.append(colour)
     return tints or [np.full(3, 255.0)]
+
+
+def _pinkness(colour: np.ndarray) -> float:
+    red, green, blue = colour
+    return float(min(red, blue) - green)
 
 
 def _ink(pixels: np.ndarray, glass: np.ndarray, is_smooth: np.ndarray) -> np.ndarray:
