@@ -6,7 +6,6 @@ DATA holds oral/, colorectal/ and lc25000/. A GPU is used if there is one, at fu
 """
 
 import argparse
-import json
 import re
 import shutil
 from collections import Counter, defaultdict
@@ -37,7 +36,7 @@ PARTS = [
 class Benchmark:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.data, self.scratch = arguments.data.resolve(), arguments.scratch.resolve()
-        self.trials, self.tuned_seconds = arguments.trials, arguments.tuned_seconds
+        self.trials = arguments.trials
         self.size = ("--trials", arguments.trials, "--baselines", arguments.baselines)
         self.oral = [self.data / "oral/search", "--where", "magnification=400x"]
 
@@ -77,17 +76,6 @@ class Benchmark:
         trial = plain["training_seconds"] + plain["validation_seconds"]
         print(f"One plain-loop trial, scaled from timed epochs: {trial:.0f} s")
         print(f"Our whole run: {ours.seconds:.0f} s, {ours.seconds / trial:.2f} of that")
-
-        limit = ("--effort", study["effort"], "--seconds", self.tuned_seconds)
-        tuned = self.run("benchmarks.tuned_loop", *self.oral, *limit).json()
-        own = ours.seconds - sum(t["seconds"] for t in study["trials"] if t["baseline"])
-        folds = sum(len(t["fold_f1"]) for t in searched)
-        print(
-            f"Tuned loop: {json.dumps(tuned)}. Ours without baselines: {own:.0f} s, {folds} folds"
-        )
-        for unit, count in (("trials", len(searched)), ("folds", folds)):
-            rate, theirs = 3600 * count / own, 3600 * tuned[unit] / tuned["seconds"]
-            print(f"{unit} an hour: ours {rate:.0f}, tuned {theirs:.0f}, {rate / theirs:.1f}×")
 
     def recipe(self) -> None:
         print("The published recipe; both are scaled from timed epochs, without validation passes")
@@ -272,7 +260,6 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS[:3], help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--baselines", default="default")
-    parser.add_argument("--tuned-seconds", type=float, default=200)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")

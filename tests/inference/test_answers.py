@@ -32,7 +32,9 @@ def test_a_threshold_rises_only_for_specificity(benign, cancers, threshold):
 
 def test_a_threshold_is_stated_and_is_not_applied_to_patients(images, backbones, cli):
     decision = Decision(positive="cancer", threshold=0.0)
-    pcsearch.train(on_backbone(backbones["convnext"], decision=decision, pooling="pyramid"), images, "model")
+    pcsearch.train(
+        on_backbone(backbones["convnext"], decision=decision, pooling="pyramid"), images, "model"
+    )
     write_images("new", count=8, first=100)
     said = cli("predict", "model", "new")[2]
     assert "cancer from a probability of 0 on" in said
