@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pcsearch.analysis.estimate import differences
+from pcsearch.analysis.estimate import differences, pooled
 from pcsearch.config.candidate import Candidate, Decision
+from pcsearch.data.checks.shortcuts import beside_a_model
 from pcsearch.data.cohort import SYNTHETIC_NOTICE
 from pcsearch.data.splitting.splits import fold_splits
 from pcsearch.errors import InputError, listing
@@ -100,15 +101,17 @@ def _scores(study: Study, blend: Blend, corrected: Corrected | None) -> list[str
     name = metric_name(settings.positive)
     if not blend.trials[0].baseline:
         name += ", raw and optimistic"
-    pooled = f1_score(images.labels, answers, positive=settings.positive_index)
+    f1 = f1_score(images.labels, answers, positive=settings.positive_index)
     lines = [
-        f"{name}, pooled: {percent(pooled)}%",
+        f"{name}, pooled: {percent(f1)}%",
         f"The mean over the folds, by which trials rank: {percent(float(np.mean(folds)))}% "
         f"({', '.join(map(percent, folds))})",
     ]
     if corrected:
         lines.append(headline(study, corrected.f1(), *corrected.interval()))
-    return lines + shortcut_sentences(settings.census.shortcuts)
+    replicates = corrected.probabilities if corrected else blend.probabilities[None]
+    accuracy = pooled(resampler_of(study), replicates)["balanced_accuracy"]
+    return lines + shortcut_sentences(beside_a_model(settings.census.shortcuts, accuracy))
 
 
 def _cautions(blend: Blend, corrected: Corrected | None, trials: list[Trial]) -> list[str]:

@@ -21,7 +21,7 @@ data_fingerprint:
 validation: null
 licences: []
 checksums:
-  familiar.safetensors: 0b0700f36186e9dce0bd294fa2f85bc70efc88fc57f0d2a69533bc81a7f63485
+  familiar.safetensors: 6a96527594972e0e73b707153670b93b6656ed1f18b099034bbe7ed5f493c592
   model.safetensors: 862916ec0a0dacfcf769654494ffbdf59a215068818ee40ef23f1e700f51c974
   seen.safetensors: 6c5b4cc5c7a70fbca1015d06998e37705ed8f17a9aa8a21bbc5bdc40b4356398
 candidate:
