@@ -16,6 +16,7 @@ _OUT_OF_MEMORY = (
     "ALLOCATION_FAILED",
     "Invalid buffer size",  # MPS
 )
+_DEVICE_FAULTS = ("CUDA error", "CUDA driver error", "_EXECUTION_FAILED", "_STATUS_INTERNAL_ERROR")
 
 
 class InputError(Exception):
@@ -61,14 +62,21 @@ class OutOfMemoryError(TrainingError):
 
 
 @contextmanager
-def out_of_memory_as_failure(advice: str = USE_THE_CPU) -> Iterator[None]:
-    """Recognise a lack of memory in any library's words. It also decorates a function."""
+def wording_hardware_faults(advice: str = USE_THE_CPU) -> Iterator[None]:
+    """Recognise a lack of memory, or a failing GPU, in any library's words. It can decorate too."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        typed = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
-        if not typed and not any(words in str(error) for words in _OUT_OF_MEMORY):
-            raise
-        raise OutOfMemoryError(f"Ran out of memory. {advice}") from None
+        kind, reason = type(error).__name__, str(error)
+        typed = isinstance(error, MemoryError) or kind == "OutOfMemoryError"
+        if typed or any(words in reason for words in _OUT_OF_MEMORY):
+            raise OutOfMemoryError(f"Ran out of memory. {advice}") from None
+        if kind == "AcceleratorError" or any(words in reason for words in _DEVICE_FAULTS):
+            first_line = reason.partition("\n")[0]
+            raise MachineError(
+                f"The GPU has failed: {first_line}. `pcsearch doctor` tests it. A search has lost "
+                "no trial, and the same command goes on from here."
+            ) from None
+        raise

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from unittest import mock
 
 import pytest
 import sqlalchemy as sql
@@ -114,6 +115,13 @@ def quick_space(tmp_path_factory, backbones):
     file = tmp_path_factory.mktemp("space") / "quick.yaml"
     file.write_text(text.replace("vit_small_patch14_dinov2.lvd142m", backbones["convnext"]))
     return file
+
+
+@pytest.fixture(scope="module")
+def hasty_attention():
+    """For tests that only need some anchors, where training the gates takes most of the time."""
+    with mock.patch("pcsearch.training.solvers.bags._STEPS", 5):
+        yield
 
 
 @pytest.fixture(scope="session")

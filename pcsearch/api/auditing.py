@@ -6,7 +6,7 @@ from typing import Any
 
 from pcsearch.analysis.audit import Findings
 from pcsearch.analysis.audit.refitting import Refitter
-from pcsearch.errors import out_of_memory_as_failure
+from pcsearch.errors import wording_hardware_faults
 from pcsearch.files import TABLE_ENDINGS, check_output, write_table
 from pcsearch.reporting.wording.audit import learning_sentence
 from pcsearch.study.locations import files_of
@@ -43,7 +43,7 @@ class Audit(Findings):
         write_table(Path(path), [list(rows[0]), *(list(row.values()) for row in rows)])
 
 
-@out_of_memory_as_failure()
+@wording_hardware_faults()
 def audit(
     study: Study,
     *,

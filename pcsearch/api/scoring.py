@@ -15,7 +15,7 @@ from pcsearch.data.importing import each_in_turn
 from pcsearch.data.source import Data, DataLike
 from pcsearch.data.splitting.folds import fresh_folds
 from pcsearch.data.splitting.splits import repeated_hold_outs
-from pcsearch.errors import InputError, out_of_memory_as_failure
+from pcsearch.errors import InputError, wording_hardware_faults
 from pcsearch.evaluation.scores import Scores
 from pcsearch.reporting.tables.comparison import Comparison
 from pcsearch.search.baselines import candidates_named
@@ -24,7 +24,7 @@ Protocol = Literal["folds", "holdout"]
 logger = logging.getLogger("pcsearch")
 
 
-@out_of_memory_as_failure()
+@wording_hardware_faults()
 def cross_validate(
     config: Candidate | str | Path,
     data: DataLike,

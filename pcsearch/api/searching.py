@@ -10,7 +10,7 @@ from typing import ParamSpec
 
 from pcsearch.api.fetching import warn_of_licences
 from pcsearch.data.importing import each_in_turn
-from pcsearch.errors import InputError, out_of_memory_as_failure
+from pcsearch.errors import InputError, wording_hardware_faults
 from pcsearch.reporting.wording.verdict import update_sentence
 from pcsearch.search.baselines import select_baselines
 from pcsearch.search.planning import NameTakenError, StudyPlan, with_default_path
@@ -24,7 +24,7 @@ Options = ParamSpec("Options")
 logger = logging.getLogger("pcsearch")
 
 
-@out_of_memory_as_failure()
+@wording_hardware_faults()
 def search(request: Request) -> Study:
     deadline = time.monotonic() + (math.inf if request.timeout is None else request.timeout)
     if request.baselines:

@@ -11,7 +11,7 @@ import typer
 from pcsearch.cli import configs, data, models, search, studies, upkeep
 from pcsearch.cli.output import MessageHandler, say
 from pcsearch.cli.parsing import Command, Commands
-from pcsearch.errors import InputError, out_of_memory_as_failure
+from pcsearch.errors import InputError, wording_hardware_faults
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
@@ -56,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.handlers, logger.propagate = [MessageHandler()], False
     logger.setLevel(logging.INFO)
     try:
-        with out_of_memory_as_failure():
+        with wording_hardware_faults():
             app(arguments, prog_name="pcsearch")
     except InputError as error:
         say(f"Error: {error}", style="red")

@@ -16,7 +16,7 @@ _REINSTALL = (
 )
 _QUERY = ("--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader")
 _QUERY_SECONDS = 20
-_FAULT = re.compile(
+
     r"CUDA (driver )?error|_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR|NOT_INITIALIZED)"
 )
 
@@ -100,12 +100,6 @@ def take_gpu(device: torch.device) -> None:
                 "--workers or another --device."
             ) from None
         raise _unusable(device.index or 0, reason) from None
-
-
-def is_device_fault(error: BaseException) -> bool:
-    """Whether the card or its driver failed. A lack of memory may still be a candidate's fault."""
-    is_the_cards = isinstance(error, torch.AcceleratorError) or bool(_FAULT.search(str(error)))
-    return is_the_cards and "out of memory" not in str(error) and "ALLOC" not in str(error)
 
 
 def _usable_gpus() -> int:

@@ -16,7 +16,7 @@ from pcsearch.data.pixels import decode
 from pcsearch.data.pixels.scanning import read_pixels
 from pcsearch.data.source import Data
 from pcsearch.data.text import folded
-from pcsearch.errors import InputError, choices_hint, count_of, out_of_memory_as_failure
+from pcsearch.errors import InputError, choices_hint, count_of, wording_hardware_faults
 from pcsearch.files import check_output, replacing
 from pcsearch.inference.heat import heat_of, overlay
 from pcsearch.inference.model import Model
@@ -29,7 +29,7 @@ _SMALLEST_PANEL, _LARGEST_PANEL = 448, 4096
 logger = logging.getLogger("pcsearch")
 
 
-@out_of_memory_as_failure()
+@wording_hardware_faults()
 def explain(
     model: Model,
     path: str | Path,

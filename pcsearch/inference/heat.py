@@ -14,7 +14,7 @@ from pcsearch.data.pixels import resize
 from pcsearch.data.pixels.looks import tissue_mask
 from pcsearch.data.pixels.scanning import STANDARD_SIZE
 from pcsearch.data.transforms.preprocessing import normalise
-from pcsearch.errors import out_of_memory_as_failure
+from pcsearch.errors import wording_hardware_faults
 from pcsearch.features.devices import Runtime
 from pcsearch.inference.predictor import Predictor
 from pcsearch.models.heads import FeatureMap, TokenMarker
@@ -28,7 +28,7 @@ def heat_of(
     predictor: Predictor, pixels: Sequence[Tensor], target: int, runtime: Runtime
 ) -> np.ndarray:
     """One image's heat, from 0 to 1. An ensemble's is the mean of its members'."""
-    with runtime.true_float32(), out_of_memory_as_failure():
+    with runtime.true_float32(), wording_hardware_faults():
         maps = [
             _heat_map(network, normalise(pixels[source], network.preprocessing), target)
             for network, source in zip(predictor.networks, predictor.input_of, strict=True)

@@ -16,7 +16,7 @@ from pcsearch.data.importing import cohort_to_predict
 from pcsearch.data.pixels.in_memory import Picture, split_up
 from pcsearch.data.samples import without_glass
 from pcsearch.data.source import Data, DataLike
-from pcsearch.errors import InputError, out_of_memory_as_failure
+from pcsearch.errors import InputError, wording_hardware_faults
 from pcsearch.evaluation.calibration import decide
 from pcsearch.evaluation.patients import mean_by_patient
 from pcsearch.features.devices import Runtime
@@ -31,7 +31,7 @@ from pcsearch.inference.saved import load_networks, read_card
 logger = logging.getLogger("pcsearch")
 
 
-@out_of_memory_as_failure()
+@wording_hardware_faults()
 def load_model(folder: str | Path, *, device: str = "auto") -> "Model":
     return Model(Path(folder), Runtime.choose(device))
 
@@ -50,7 +50,7 @@ class Model:
         self.network: nn.Module = networks[0]
         if len(networks) > 1:
             self.network = BlendModule(self.predictor, self.card.candidate.preprocessing)
-        with out_of_memory_as_failure():
+        with wording_hardware_faults():
             runtime.place(self.predictor).eval().requires_grad_(False)
         self.familiar = Familiar.load(folder)
         self.decision = self._usable_decision()
@@ -100,7 +100,7 @@ class Model:
         """Score labelled images, leaving out any that the model was trained on."""
         return evaluate(self, data, by=by, ordinal=ordinal).summary()
 
-    @out_of_memory_as_failure()
+    @wording_hardware_faults()
     def answer(
         self,
         cohort: Cohort,

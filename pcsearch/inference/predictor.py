@@ -12,7 +12,7 @@ from pcsearch.config.candidate import Candidate
 from pcsearch.config.preprocessing import Preprocessing
 from pcsearch.data.transforms.augmentation import flip_view
 from pcsearch.data.transforms.preprocessing import normalise, recolour
-from pcsearch.errors import USE_LESS, out_of_memory_as_failure
+from pcsearch.errors import USE_LESS, wording_hardware_faults
 from pcsearch.features.devices import Runtime
 from pcsearch.features.extractor import Features
 from pcsearch.features.tiles import TileValues
@@ -92,12 +92,12 @@ class Predictor(nn.Module):
             batch = network.run_tiles(tiles.as_batch(), runtime.frozen_batch)
             return TileValues(batch.values, tiles.counts)
 
-        with runtime.true_float32(), out_of_memory_as_failure():
+        with runtime.true_float32(), wording_hardware_faults():
             return Encoded(*self._passes(pixels, tissue_tiles))
 
     @torch.no_grad()
     def of_images(self, encoded: Encoded, runtime: Runtime) -> Tensor:
-        with runtime.true_float32(), out_of_memory_as_failure():
+        with runtime.true_float32(), wording_hardware_faults():
             return self._from_passes([one.as_batch() for one in encoded.passes], encoded.pass_of)
 
     def of_bags(self, encoded: Encoded, bags: Sequence[np.ndarray], runtime: Runtime) -> np.ndarray:
@@ -123,7 +123,7 @@ class Predictor(nn.Module):
                     each.append(network.run(batch))
             return torch.cat(each)
 
-        with runtime.true_float32(), out_of_memory_as_failure(USE_LESS):
+        with runtime.true_float32(), wording_hardware_faults(USE_LESS):
             return self._probabilities(scores).cpu().numpy()
 
     def _probabilities(self, scores: ClassScores) -> Tensor:

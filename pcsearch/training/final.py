@@ -7,7 +7,7 @@ from pcsearch.config.candidate import Candidate
 from pcsearch.data.cohort import Cohort
 from pcsearch.data.scale import Scale
 from pcsearch.data.training_record import TrainingRecord
-from pcsearch.errors import out_of_memory_as_failure
+from pcsearch.errors import wording_hardware_faults
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.saved import ModelCard, save_model
 from pcsearch.training.familiar import learn_familiar
@@ -17,7 +17,7 @@ from pcsearch.training.starting import seen_in_pretraining
 logger = logging.getLogger("pcsearch")
 
 
-@out_of_memory_as_failure()
+@wording_hardware_faults()
 def train_on(extractor: Extractor, candidate: Candidate, cohort: Cohort, output: Path) -> ModelCard:
     earlier = seen_in_pretraining(extractor, candidate)
     logger.info(

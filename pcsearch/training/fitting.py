@@ -8,7 +8,7 @@ import numpy as np
 
 from pcsearch.config.candidate import Candidate
 from pcsearch.data.samples import Bag, Samples
-from pcsearch.errors import USE_LESS, out_of_memory_as_failure
+from pcsearch.errors import USE_LESS, wording_hardware_faults
 from pcsearch.features.extractor import Extractor
 from pcsearch.inference.predictor import Predictor
 from pcsearch.models.networks import NetworkModule
@@ -51,12 +51,12 @@ class Fitted:
 
     def networks(self) -> list[NetworkModule]:
         """Each member from its first layer to its last, to be saved and not changed."""
-        with out_of_memory_as_failure(USE_LESS):
+        with wording_hardware_faults(USE_LESS):
             return [member.whole_network(self.extractor).eval() for member in self.members]
 
     def float32_networks(self) -> list[NetworkModule]:
         """Copies that predict as the saved model would."""
-        with out_of_memory_as_failure(USE_LESS):
+        with wording_hardware_faults(USE_LESS):
             return [deepcopy(network).float() for network in self.networks()]
 
 
@@ -112,7 +112,7 @@ def _fit_together(
     hooks: EpochHooks,
 ) -> list[Fitted]:
     runtime, by_member = extractor.runtime, []
-    with runtime.private_randomness(), runtime.true_float32(), out_of_memory_as_failure(USE_LESS):
+    with runtime.private_randomness(), runtime.true_float32(), wording_hardware_faults(USE_LESS):
         for member in candidate.members:
             if (recipe := member.training) is None:
                 splits = [training_rows[fold] for fold in folds]

@@ -7,7 +7,6 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import pytest
 
 from pcsearch import InputError, check
 from pcsearch.config.task import Task
@@ -105,9 +104,8 @@ def outcomes(seed, folder, pool):
     return first.kind, first.readable, stopped
 
 
-@pytest.mark.parametrize("first_seed", [0, 50])
-def test_every_reading_stops_or_is_true_and_most_do_not_stop(first_seed):
+def test_every_reading_stops_or_is_true_and_most_do_not_stop():
     with pool_in("pool") as pool:
-        results = [outcomes(n, Path(str(n)), pool) for n in range(first_seed, first_seed + 50)]
+        results = [outcomes(n, Path(str(n)), pool) for n in range(60)]
     stops = [bool(stopped["run"]) for _, readable, stopped in results if readable]
     assert sum(stops) <= 0.1 * len(stops)

@@ -11,7 +11,7 @@ from benchmarks.pretend_gpu import DEVICE, pretend_gpu
 from pcsearch.config.preprocessing import Augmentation
 from pcsearch.config.recipe import Phase, Recipe
 from pcsearch.config.stages import Stage
-from pcsearch.errors import USE_LESS, TrainingError, out_of_memory_as_failure
+from pcsearch.errors import USE_LESS, TrainingError, wording_hardware_faults
 from pcsearch.features.devices import Runtime, with_plain_layout
 from pcsearch.features.extractor import Extractor
 from pcsearch.training import fitting
@@ -198,5 +198,5 @@ def test_a_real_gpu_learns(weights, cohort):
 
 
 def test_a_real_failed_allocation_is_recognised():
-    with pytest.raises(TrainingError, match="out of memory"), out_of_memory_as_failure(USE_LESS):
+    with pytest.raises(TrainingError, match="out of memory"), wording_hardware_faults(USE_LESS):
         torch.empty(2**60, dtype=torch.uint8)

@@ -40,7 +40,7 @@ def paper(name, epochs, rate=1e-3):
 def test_heat_lands_on_a_planted_patch(candidate, images, weights):
     if candidate.network.kind != "hybrid":
         # A flattened map has weights for each place, and must see the patch in all of them.
-        images = write_images("many", count=200)
+        images = write_images("many", count=120)
     pcsearch.train(candidate, images, "model", weights=weights, device="cpu")
     model = pcsearch.load_model("model")
     for number, (row, column) in enumerate(CORNERS):

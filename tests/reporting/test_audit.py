@@ -18,7 +18,7 @@ FLIPPED = ["10.png", "33.png"]
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory, quick_space):
+def root(tmp_path_factory, quick_space, hasty_attention):
     """'site' has a label that follows the hospital and not the tissue. 'flipped' has two errors."""
     folder = tmp_path_factory.mktemp("audit")
     lines = ["image,patient,hospital,follows,flipped,noise"]

@@ -357,10 +357,14 @@ def test_a_dask_cluster_finishes_a_study_though_a_worker_is_killed(search):
     ("error", "said", "failures"),
     [
         (torch.AcceleratorError("CUDA error: unspecified launch failure"), "GPU has failed", 0),
-        (torch.OutOfMemoryError("CUDA out of memory"), "all failed", 10),
+        (torch.OutOfMemoryError("CUDA out of memory"), "all failed", 2),
     ],
 )
-def test_a_failing_card_costs_a_study_no_anchor(error, said, failures, images, quick_space):
+def test_a_failing_card_costs_a_study_no_anchor(
+    error, said, failures, images, quick_space, monkeypatch
+):
+    monkeypatch.setattr("pcsearch.search.agenda.MAX_FAILURES_IN_A_ROW", 2)
+
     def run():
         return pcsearch.run(images, trials=3, space=quick_space, baselines="none").trials()
 

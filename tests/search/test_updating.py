@@ -16,7 +16,7 @@ from tests.helpers import read_rows, save, tissue, write_images, write_patients
 
 
 @pytest.fixture
-def start(quick_space):
+def start(quick_space, hasty_attention):
     def run(data):
         return pcsearch.run(data, study="mine", space=quick_space, trials=3, baselines="none")
 

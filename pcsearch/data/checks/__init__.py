@@ -20,7 +20,7 @@ from pcsearch.data.roster import Lock, Roster
 from pcsearch.data.source import Data, DataLike, Purpose, as_data
 from pcsearch.data.splitting.folds import check_spread, settled_folds
 from pcsearch.data.splitting.locks import with_test_set
-from pcsearch.errors import InputError, out_of_memory_as_failure
+from pcsearch.errors import InputError, wording_hardware_faults
 from pcsearch.files import TABLE_ENDINGS, check_output
 
 logger = logging.getLogger("pcsearch")
@@ -98,7 +98,7 @@ class Checked:
         sample_table.write(self.whole, Path(path))
 
 
-@out_of_memory_as_failure()
+@wording_hardware_faults()
 def check(
     data: DataLike,
     *,

@@ -45,7 +45,9 @@ class ImageFile:
         if size != STANDARD_SIZE and self.format == "JPEG":  # it shrinks as it is decoded
             digested = decode(self.path, at_least=STANDARD_SIZE)[0]
         if _digest(digested).hex() != self.digest or _entry(self.path) != entry:
-            raise UnreadableImageError(f"{self.path} has changed while it was being used")
+            raise UnreadableImageError(
+                f"{self.path} has changed since the command began; restore it, or begin again"
+            )
         return resize(decoded, size)
 
 

@@ -35,6 +35,10 @@ class TileGrid:
         """x and y in the slide's finest level."""
         return self.origin[0] + round(column * self.step), self.origin[1] + round(row * self.step)
 
+    def cell_at(self, x: int, y: int) -> tuple[int, int]:
+        """The row and column of the tile with this corner."""
+        return round((y - self.origin[1]) / self.step), round((x - self.origin[0]) / self.step)
+
     def shares(self, mask: np.ndarray) -> np.ndarray:
         """Rows × columns: how much of each tile a mask of the whole slide covers."""
         width, height = self.slide_size

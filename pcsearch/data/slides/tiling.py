@@ -21,7 +21,7 @@ from pcsearch.data.slides.records import Cutting, SlideRecord
 from pcsearch.data.slides.thumbnails import kept_tiles
 from pcsearch.data.slides.tile_grid import LEAST_TISSUE, TileGrid
 from pcsearch.data.slides.tissue import tissue_of
-from pcsearch.errors import InputError, class_counts, count_of, listing, out_of_memory_as_failure
+from pcsearch.errors import InputError, class_counts, count_of, listing, wording_hardware_faults
 from pcsearch.files import check_output
 
 SMALLEST_SIZE, LARGEST_SIZE = 32, 2560
@@ -34,7 +34,7 @@ Listener = Callable[[str, int, int], None]  # a slide's name, its tiles so far, 
 logger = logging.getLogger("pcsearch")
 
 
-@out_of_memory_as_failure()
+@wording_hardware_faults()
 def tile(
     slides: str | Path,
     output: str | Path,
@@ -153,7 +153,11 @@ def _cut(
         cutting = Cutting(
             source=source, mpp=mpp, size=size, slide_mpp=plan.slide_mpp, max_tiles=max_tiles
         )
-        cells = _kept_cells(grid, overview, max_tiles)
+        earlier = SlideRecord.find(folder)
+        if earlier and not overwrite:  # a study may rest on just these tiles
+            cells = [grid.cell_at(x, y) for x, y, _ in earlier.tiles]
+        else:
+            cells = _kept_cells(grid, overview, max_tiles)
         record = _begin(plan, cutting, cells, overview, folder, overwrite)
         there = {file.name for file in folder.iterdir()}
         missing = [cell for cell in cells if record.file_name(*grid.corner(*cell)) not in there]

@@ -6,8 +6,15 @@ from contextlib import contextmanager
 
 from pcsearch.data.cohort import Cohort
 from pcsearch.data.pixels import UnreadableImageError
-from pcsearch.errors import InputError, MachineError, TrainingError, count_of, listing
-from pcsearch.features.gpus import is_device_fault
+from pcsearch.errors import (
+    USE_LESS,
+    InputError,
+    MachineError,
+    TrainingError,
+    count_of,
+    listing,
+    wording_hardware_faults,
+)
 from pcsearch.study.claims import Takeover
 
 MOST_DEATHS = 3
@@ -30,7 +37,8 @@ _NOTHING_LOST = "No trial was failed, and the same command goes on from here."
 def blaming_the_candidate(cohort: Cohort) -> Iterator[None]:
     """Whatever the block raises becomes a TrainingError, unless the machine is at fault."""
     try:
-        yield
+        with wording_hardware_faults(USE_LESS):
+            yield
     except MachineError:
         raise
     except Exception as error:
@@ -64,11 +72,6 @@ def _raise_machine_fault(error: BaseException, cohort: Cohort) -> None:
             raise MachineError(
                 f"An image can no longer be read ({cause}). `pcsearch check` names it; restore it. "
                 f"{_NOTHING_LOST}"
-            ) from error
-        if is_device_fault(cause):
-            reason = str(cause).partition("\n")[0]
-            raise MachineError(
-                f"The GPU has failed: {reason}. `pcsearch doctor` tests it. {_NOTHING_LOST}"
             ) from error
         if _is_machine_error(cause):
             raise MachineError(

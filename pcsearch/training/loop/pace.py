@@ -11,7 +11,6 @@ from pcsearch.config.recipe import LinearSolver
 from pcsearch.data.samples import Samples
 from pcsearch.errors import OutOfMemoryError
 from pcsearch.features.extractor import Extractor
-from pcsearch.features.gpus import is_device_fault
 from pcsearch.models.cost import layer_costs
 
 # Rough figures, since running out is survived. A layer keeps several maps the size of its output,
@@ -72,7 +71,7 @@ class Pace:
                     self._extractor.runtime.require_own_memory()
                     raise
             except RuntimeError as error:
-                if self.folds == 1 or is_device_fault(error):
+                if self.folds == 1:
                     raise
                 # Not every layer can be stacked. Any other fault will show itself again.
                 logger.warning(
