@@ -1,7 +1,6 @@
 """Which devices there are, and what to install where an NVIDIA card is there but cannot be used."""
 
 import os
-import re
 import shutil
 import subprocess
 import warnings
@@ -16,9 +15,6 @@ _REINSTALL = (
 )
 _QUERY = ("--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader")
 _QUERY_SECONDS = 20
-
-    r"CUDA (driver )?error|_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR|NOT_INITIALIZED)"
-)
 
 
 @dataclass(frozen=True)
