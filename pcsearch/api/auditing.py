@@ -6,6 +6,7 @@ from typing import Any
 
 from pcsearch.analysis.audit import Findings
 from pcsearch.analysis.audit.refitting import Refitter
+from pcsearch.analysis.estimate import estimate
 from pcsearch.errors import wording_hardware_faults
 from pcsearch.files import TABLE_ENDINGS, check_output, write_table
 from pcsearch.reporting.wording.audit import learning_sentence
@@ -53,4 +54,8 @@ def audit(
 ) -> Audit:
     """It needs the study's images, and never reads those of a locked test set into a model."""
     study = with_positive(study, positive)
-    return Audit.of(Refitter.of(study, study.trials(), device, weights))
+    trials = study.trials()
+    refitter = Refitter.of(study, trials, device, weights)
+    expected = estimate(study, trials)
+    assert expected is not None
+    return Audit.of(refitter, expected)

@@ -53,7 +53,7 @@ def train_recommended(
     weights: str | Path | None = None,
 ) -> ModelCard:
     """Train the recommended model on the searched images, and so never on a locked test set."""
-    inputs = [*files_of(study), study.source().path]
+    inputs = files_of(study)
     check_output(Path(output), overwrite=overwrite, folder=True, inputs=inputs)
     blend = recommended(study)
     cohort = searched_cohort(study)

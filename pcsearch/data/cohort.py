@@ -13,10 +13,9 @@ import numpy as np
 from pcsearch.config.task import Merges
 from pcsearch.data import headings
 from pcsearch.data.ids import kept_together
-from pcsearch.data.pixels.looks import LEAST_TISSUE, TISSUE
 from pcsearch.data.pixels.scanning import ImageFile
 from pcsearch.data.problems import Problems
-from pcsearch.data.samples import Samples, without_glass
+from pcsearch.data.samples import Samples, rows_of_each, without_glass
 from pcsearch.data.splitting.splits import Split, fold_splits, join_groups, numbered
 from pcsearch.data.text import folded, for_each
 from pcsearch.errors import class_counts, count_of
@@ -144,21 +143,25 @@ class Cohort:
 
     @cached_property
     def rows_of_samples(self) -> list[np.ndarray]:
-        by_sample = np.argsort(self.sample_of_image, kind="stable")
-        return np.split(by_sample, np.bincount(self.sample_of_image).cumsum()[:-1])
+        return rows_of_each(self.sample_of_image)
 
     @cached_property
     def glass(self) -> np.ndarray:
         """Which images are bare glass, and so no evidence. None is, if a class is made of it."""
-        is_glass = np.array([image.look[TISSUE] < LEAST_TISSUE for image in self.images], bool)
+        is_glass = np.array([image.is_glass for image in self.images], bool)
         return is_glass & (not self.has_a_class_of_glass)
+
+    @property
+    def glass_samples(self) -> list[int]:
+        """The samples that are one image of glass. A bag has left its glass out already."""
+        return [] if self.unit else np.flatnonzero(self.glass).tolist()
 
     @cached_property
     def has_a_class_of_glass(self) -> bool:
         """Whether most of a class's images show no tissue. With a unit, no image has a class."""
         if self.unit or not self.images:
             return False
-        is_glass = [image.look[TISSUE] < LEAST_TISSUE for image in self.images]
+        is_glass = [image.is_glass for image in self.images]
         return bool((2 * np.bincount(self.labels, is_glass) > np.bincount(self.labels)).any())
 
     def of_samples(self, column: str | None) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pcsearch.data.pixels import resize
+from pcsearch.data.pixels import pixel_digest, resize
 
 
 class Image(Protocol):
@@ -31,11 +31,15 @@ class ImageArray:
 
     @cached_property
     def digest(self) -> str:
-        content = repr(self.array.shape).encode() + self.array.tobytes()
-        return hashlib.sha256(content).hexdigest()[:32]
+        return pixel_digest(self.array)
 
     def pixels(self, size: int) -> np.ndarray:
         return resize(np.ascontiguousarray(self.array), size)
+
+
+def rows_of_each(owners: np.ndarray) -> list[np.ndarray]:
+    """The rows of each of the `owners`, who are numbered from 0."""
+    return np.split(np.argsort(owners, kind="stable"), np.bincount(owners).cumsum()[:-1])
 
 
 def without_glass(rows: np.ndarray, glass: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ class HeldOut(Value):
             unit=cohort.unit,
             group_column=cohort.id_column,
             owners=numbered([name or row for row, name in enumerate(ids)]).tolist() or None,
-            glass=[] if cohort.unit else np.flatnonzero(cohort.glass).tolist(),
+            glass=cohort.glass_samples,
         )
 
     def scores(self, positive: str | None) -> dict[str, Any]:

@@ -6,16 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from pcsearch.data.samples import rows_of_each, without_glass
 
-def mean_by_patient(probabilities: np.ndarray, owners: np.ndarray, glass: np.ndarray) -> np.ndarray:
-    """The mean of … × images × classes for each of the `owners`, who are numbered from 0.
 
-    An image of `glass` has no vote, unless its patient has no other.
-    """
-    votes = ~glass | (np.bincount(owners, ~glass) == 0)[owners]
-    voters = np.flatnonzero(votes)[np.argsort(owners[votes], kind="stable")]
-    sizes = np.bincount(owners[voters])
-    sums = np.add.reduceat(probabilities[..., voters, :], sizes.cumsum() - sizes, axis=-2)
+def mean_by_patient(probabilities: np.ndarray, voters: Sequence[np.ndarray]) -> np.ndarray:
+    """The mean of … × images × classes over each patient's `voters`, which are rows of images."""
+    sizes = np.array([len(rows) for rows in voters])
+    in_turn = probabilities[..., np.concatenate(voters), :]
+    sums = np.add.reduceat(in_turn, sizes.cumsum() - sizes, axis=-2)
     return sums / sizes[:, None].astype(sums.dtype)
 
 
@@ -42,13 +40,13 @@ class Patients:
         if positive is not None:
             own = np.where(np.bincount(owners, labels == positive) > 0, positive, own)
             scored |= own == positive
-        numbered = np.unique(groups[first][scored], return_inverse=True)[1]
-        return cls(owners, scored, own[scored], numbered)
+        return cls(owners, scored, own[scored], groups[first][scored])
 
     def probabilities(self, of_images: np.ndarray, glass: Sequence[int]) -> np.ndarray:
         """The scored patients' means. `glass` lists the images that show no tissue."""
         is_glass = np.isin(np.arange(len(self.owners)), glass)
-        return mean_by_patient(of_images, self.owners, is_glass)[..., self.scored, :]
+        voters = [without_glass(rows, is_glass) for rows in rows_of_each(self.owners)]
+        return mean_by_patient(of_images, voters)[..., self.scored, :]
 
     def counts(self, is_right: np.ndarray) -> dict[str, float]:
         """`image_accuracy` is the mean over all patients of the share of images that are right."""

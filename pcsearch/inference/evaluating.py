@@ -104,7 +104,7 @@ def on_unseen(
         patient_ids=held_out.patient_ids and training.roster.has_patients,
         synthetic=cohort.synthetic or model.card.synthetic,
         decision=predicted.decision,
-        glass=[] if cohort.unit else np.flatnonzero(predicted.glass).tolist(),
+        glass=np.flatnonzero(predicted.glass).tolist(),  # as the model judges it
     )
     return Evaluation(held_out, model.card.positive, predicted.flag_counts(), subgroups)
 

@@ -160,7 +160,7 @@ class Model:
         if readings.tiles:
             probabilities = self.predictor.of_bags(readings.tiles, voters, self.runtime)
         else:
-            probabilities = mean_by_patient(each.probabilities, cohort.sample_of_image, each.glass)
+            probabilities = mean_by_patient(each.probabilities, voters)
         decision = self.decision_for(column)
         answers = decide(probabilities, self.classes, decision)
         agreement = [

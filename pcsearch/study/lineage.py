@@ -23,7 +23,8 @@ def is_test_set_fresh(study: Study) -> bool:
     """Whether it has locked images that neither it nor a relative has scored."""
     if not study.settings.census.locked or TEST_SCORES in study.outcomes():
         return False
-    return not unlocked_relatives(study) or bool(lock_of(study).locked.digests)
+    relatives = unlocked_relatives(study)
+    return not relatives or bool(_own_lock(study).opened(scored_by(relatives)).locked.digests)
 
 
 def unlocked_relatives(study: Study) -> list[Study]:

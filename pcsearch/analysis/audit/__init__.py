@@ -8,7 +8,7 @@ from pcsearch.analysis.audit.refitting import Refitter
 from pcsearch.analysis.audit.robustness import Robustness, robustness
 from pcsearch.analysis.audit.sites import Sites, sites_of
 from pcsearch.analysis.audit.suspects import Suspect, suspects_of
-from pcsearch.analysis.estimate import estimate
+from pcsearch.analysis.estimate import Estimate
 from pcsearch.data.checks.shortcuts import Shortcut, beside_a_model, find_shortcuts
 from pcsearch.study.storage import Study
 
@@ -27,9 +27,7 @@ class Findings:
     refitted: str
 
     @classmethod
-    def of(cls, refitter: Refitter) -> Self:
-        expected = estimate(refitter.study)
-        assert expected is not None
+    def of(cls, refitter: Refitter, expected: Estimate) -> Self:
         score = expected.corrected["balanced_accuracy"]
         shortcuts = beside_a_model(find_shortcuts(refitter.cohort), score)
         site_columns = [one.source for one in shortcuts if one.kind == "site"]

@@ -100,9 +100,11 @@ def robustness(refitter: Refitter) -> list[Robustness]:
         answers = found.argmax(1)
         after = float(resampler.f1(answers))
         low, high = percentiles(resampled_before - resampler.f1(answers, weights))
-        changed, moved = (answers != plain).mean(), np.abs(found - unchanged).max(1).mean()
-        figures = map(float, (before, after, before - after, low, high, changed, moved))
-        results.append(Robustness(change, len(rows), *figures))
+        changed = float((answers != plain).mean())
+        moved = float(np.abs(found - unchanged).max(1).mean())
+        results.append(
+            Robustness(change, len(rows), before, after, before - after, low, high, changed, moved)
+        )
     return results
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
-import numpy as np
 from pydantic import Field
 
 from pcsearch.config.documents import Value
@@ -50,7 +49,7 @@ class Census(Value):
             id_role=leading_role(cohort.roles),
             id_column=cohort.id_column,
             sample_ids=cohort.of_samples(cohort.id_column),
-            glass=[] if cohort.unit else np.flatnonzero(cohort.glass).tolist(),
+            glass=cohort.glass_samples,
             group_column=cohort.group_column,
             groups=len(set(cohort.groups.tolist())),
             magnifications=dict(sorted(Counter(filter(None, cohort.magnifications)).items())),

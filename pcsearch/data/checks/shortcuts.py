@@ -81,8 +81,16 @@ def find_shortcuts(cohort: Cohort) -> list[Shortcut]:
     shortcuts, chance = [], 1 / len(cohort.classes)
 
     def add(source: str, kind: Kind, score: float, *, is_strong: bool, beyond_luck: bool) -> None:
-        found = Shortcut(source=source, kind=kind, score=score, chance=chance, flagged=False)
-        shortcuts.append(found.changed(flagged=is_strong and beyond_luck, beyond_luck=beyond_luck))
+        shortcuts.append(
+            Shortcut(
+                source=source,
+                kind=kind,
+                score=score,
+                chance=chance,
+                flagged=is_strong and beyond_luck,
+                beyond_luck=beyond_luck,
+            )
+        )
 
     def tested(values: np.ndarray, score: float) -> tuple[float, float]:
         """The strength, and the chance of luck, which is dear and needed only where it matters."""

@@ -1,5 +1,6 @@
 """Image files to upright 8-bit RGB pixels."""
 
+import hashlib
 import logging
 from pathlib import Path
 
@@ -48,6 +49,10 @@ def decode(path: Path, *, at_least: int | None = None) -> tuple[np.ndarray, tupl
     except Exception as error:  # each codec has errors of its own, and bad headers trip them all
         raise damaged(error) from error
     return pixels, (pixels.shape[1], pixels.shape[0])
+
+
+def pixel_digest(pixels: np.ndarray) -> str:
+    return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()[:32]
 
 
 def resize(pixels: np.ndarray, size: int) -> np.ndarray:

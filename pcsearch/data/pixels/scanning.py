@@ -15,8 +15,15 @@ from safetensors.numpy import save
 
 from pcsearch.cache import cache_folder, keep, limit_of, shrink
 from pcsearch.data.duplicates import SIGNATURE_VERSION, describe, find_copies
-from pcsearch.data.pixels import UnreadableImageError, decode, format_of, resize, unopenable
-from pcsearch.data.pixels.looks import look_of
+from pcsearch.data.pixels import (
+    UnreadableImageError,
+    decode,
+    format_of,
+    pixel_digest,
+    resize,
+    unopenable,
+)
+from pcsearch.data.pixels.looks import LEAST_TISSUE, TISSUE, look_of
 
 STANDARD_SIZE = 224
 MAX_COLOURS = 256
@@ -35,6 +42,10 @@ class ImageFile:
     signature: np.ndarray
     look: np.ndarray
 
+    @property
+    def is_glass(self) -> bool:
+        return bool(self.look[TISSUE] < LEAST_TISSUE)
+
     def pixels(self, size: int) -> np.ndarray:
         """Features are stored under the digest, so the pixels must be those that it is of."""
         entry = _entry(self.path)
@@ -44,7 +55,7 @@ class ImageFile:
         decoded = digested = decode(self.path, at_least=size)[0]
         if size != STANDARD_SIZE and self.format == "JPEG":  # it shrinks as it is decoded
             digested = decode(self.path, at_least=STANDARD_SIZE)[0]
-        if _digest(digested).hex() != self.digest or _entry(self.path) != entry:
+        if pixel_digest(digested) != self.digest or _entry(self.path) != entry:
             raise UnreadableImageError(
                 f"{self.path} has changed since the command began; restore it, or begin again"
             )
@@ -107,7 +118,7 @@ def _examine(path: Path, entry: Path) -> dict[str, np.ndarray]:
     decoded, size = decode(path, at_least=STANDARD_SIZE)
     pixels = resize(decoded, STANDARD_SIZE)
     facts = {
-        "digest": np.frombuffer(_digest(decoded), np.uint8),
+        "digest": np.frombuffer(bytes.fromhex(pixel_digest(decoded)), np.uint8),
         "size": np.array(size),
         "format": np.frombuffer(str(format_of(path)).encode(), np.uint8),
         "colours": np.array([_count_colours(decoded)]),
@@ -120,10 +131,6 @@ def _examine(path: Path, entry: Path) -> dict[str, np.ndarray]:
     if _entry(path) == entry:
         _remember(entry, facts | {"pixels": pixels} if dear else facts)
     return facts
-
-
-def _digest(decoded: np.ndarray) -> bytes:
-    return hashlib.sha256(repr(decoded.shape).encode() + decoded.tobytes()).digest()[:16]
 
 
 def _count_colours(pixels: np.ndarray) -> int:

@@ -154,11 +154,22 @@ def _cut(
             source=source, mpp=mpp, size=size, slide_mpp=plan.slide_mpp, max_tiles=max_tiles
         )
         earlier = SlideRecord.find(folder)
+        if earlier and earlier.cutting != cutting:
+            if not overwrite:
+                raise InputError(
+                    f"{folder} holds the tiles of another slide of that name, or of another "
+                    "--slide-mpp or --max-tiles. Choose another -o, or pass --force."
+                )
+            earlier.remove_tiles(folder)
+        kept = earlier.tiles if earlier and not overwrite else []
         if earlier and not overwrite:  # a study may rest on just these tiles
-            cells = [grid.cell_at(x, y) for x, y, _ in earlier.tiles]
+            cells = [grid.cell_at(x, y) for x, y, _ in kept]
         else:
             cells = _kept_cells(grid, overview, max_tiles)
-        record = _begin(plan, cutting, cells, overview, folder, overwrite)
+        record = _record(plan, cutting, cells, overview, kept)
+        if earlier:
+            earlier.remove_tiles(folder, but={(x, y) for x, y, _ in record.tiles})
+        record.write(folder)
         there = {file.name for file in folder.iterdir()}
         missing = [cell for cell in cells if record.file_name(*grid.corner(*cell)) not in there]
         done = len(cells) - len(missing)
@@ -183,33 +194,21 @@ def _kept_cells(grid: TileGrid, overview: np.ndarray, max_tiles: int | None) -> 
     return [(row, column) for row, column in cells.tolist()]
 
 
-def _begin(
+def _record(
     plan: SlidePlan,
     cutting: Cutting,
     cells: list[Cell],
     overview: np.ndarray,
-    folder: Path,
-    overwrite: bool,
+    kept: list[tuple[int, int, str]],
 ) -> SlideRecord:
-    """Record what is about to be cut, and remove any tiles that were cut otherwise."""
-    grid, earlier = plan.grid, SlideRecord.find(folder)
-    if earlier and earlier.cutting != cutting:
-        if not overwrite:
-            raise InputError(
-                f"{folder} holds the tiles of another slide of that name, or of another "
-                "--slide-mpp or --max-tiles. Choose another -o, or pass --force."
-            )
-        earlier.remove_tiles(folder)
-        earlier = None
-    labels = {(x, y): label for x, y, label in earlier.tiles} if earlier and not overwrite else {}
+    """What is about to be cut. Without annotations, the tiles that are `kept` keep their labels."""
+    grid, labels = plan.grid, {(x, y): label for x, y, label in kept}
     if plan.areas is not None:
         drawn = labels_of(plan.areas, grid, overview.shape)
         labels = {grid.corner(*cell): drawn[cell] for cell in cells}
     corners = [grid.corner(*cell) for cell in cells]
-    if earlier:
-        earlier.remove_tiles(folder, but=set(corners))
     tiles = [(x, y, labels.get((x, y), "")) for x, y in corners]
-    record = SlideRecord(
+    return SlideRecord(
         cutting=cutting,
         name=plan.name,
         folder=plan.folder,
@@ -218,8 +217,6 @@ def _begin(
         step=grid.step,
         tiles=tiles,
     )
-    record.write(folder)
-    return record
 
 
 def _outcome(record: SlideRecord) -> str:

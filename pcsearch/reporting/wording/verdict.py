@@ -64,13 +64,14 @@ def verdict(
         if test["f1"] <= test["no_skill_f1"] and kind == "skilled":
             kind = "uncertain"
             judgement = "It did well on the folds, but did not pass the floor on the test set."
-    cautions = [*shortcut_sentences(found), *_cautions(study, estimate)]
+    can_unlock = is_test_set_fresh(study)
+    cautions = [*shortcut_sentences(found), *_cautions(study, estimate, can_unlock)]
     return Verdict(
         kind,
         f"Verdict: {_WORDS[kind]}. {judgement}",
         figure,
         cautions,
-        *_next(study, estimate, kind),
+        *_next(estimate, kind, can_unlock),
     )
 
 
@@ -125,7 +126,7 @@ def _judged(estimate: Estimate, technical: Sequence[Shortcut]) -> tuple[Kind, st
     )
 
 
-def _cautions(study: Study, estimate: Estimate) -> Iterator[str]:
+def _cautions(study: Study, estimate: Estimate, can_unlock: bool) -> Iterator[str]:
     if study.settings.synthetic:
         yield SYNTHETIC_NOTICE
     census = study.settings.census
@@ -136,7 +137,7 @@ def _cautions(study: Study, estimate: Estimate) -> Iterator[str]:
         )
     if not estimate.reliable:
         yield f"With only {estimate.groups} groups the interval is unreliable. It needs ten."
-    if is_test_set_fresh(study):
+    if can_unlock:
         yield f"{census.locked} images are locked away, for `pcsearch unlock` to score once."
     elif census.locked and unlocked_scores(study) is None:
         yield f"A related study has scored the {census.locked} locked images, so they are spent."
@@ -159,7 +160,7 @@ def update_sentence(study: Study) -> str | None:
     )
 
 
-def _next(study: Study, estimate: Estimate, kind: Kind) -> tuple[str, list[str]]:
+def _next(estimate: Estimate, kind: Kind, can_unlock: bool) -> tuple[str, list[str]]:
     if better := [one.baseline for one in estimate.differences if one.high < 0]:
         return (
             f"What to do: the baseline {better[0]} is clearly better here, so train that one.",
@@ -177,7 +178,7 @@ def _next(study: Study, estimate: Estimate, kind: Kind) -> tuple[str, list[str]]
             "whether more patients would help.",
             ["audit"],
         )
-    if is_test_set_fresh(study):
+    if can_unlock:
         return "What to do: when you have finished searching, score the test set.", ["unlock"]
     return (
         "What to do: train it, and test it on another laboratory's patients, whose stains or "

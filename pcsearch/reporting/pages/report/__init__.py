@@ -58,7 +58,7 @@ def report(
     estimates = list(map(estimate, studies, trials))
     sections = []
     for study, its_trials, estimated in zip(studies, trials, estimates, strict=True):
-        private = _private(study, its_trials, images, device, weights)
+        private = _private(study, its_trials, estimated, images, device, weights)
         shortcuts = private["audit"]["shortcuts"] if private["audit"] else None
         sections.append(_section(study, its_trials, estimated, shortcuts) | private)
     side_by_side = _side_by_side(studies, trials, estimates) if len(studies) > 1 else None
@@ -121,7 +121,12 @@ def _stages(study: Study, trials: list[Trial]) -> dict[str, Any] | None:
 
 
 def _private(
-    study: Study, trials: list[Trial], images: bool, device: str, weights: str | Path | None
+    study: Study,
+    trials: list[Trial],
+    estimated: Estimate | None,
+    images: bool,
+    device: str,
+    weights: str | Path | None,
 ) -> dict[str, Any]:
     """Every part that can hold an image, a file's name or a path."""
     parts: dict[str, Any] = {
@@ -135,17 +140,17 @@ def _private(
         return parts
     parts["problems"] = list(map(shortened, study.settings.census.problems))
     parts["failures"] = leaderboard.failures(trials)
-    if leaders_of(trials):
+    if estimated:
         try:
-            parts["audit"] = _audit(Refitter.of(study, trials, device, weights))
+            parts["audit"] = _audit(Refitter.of(study, trials, device, weights), estimated)
         except InputError as error:
             parts["no_audit"] = f"The images cannot be shown or audited. {shortened(str(error))}"
     return parts
 
 
-def _audit(refitter: Refitter) -> dict[str, Any]:
+def _audit(refitter: Refitter, estimated: Estimate) -> dict[str, Any]:
     logger.info("Auditing the recommended model. --no-images skips this.")
-    audit = Findings.of(refitter)
+    audit = Findings.of(refitter, estimated)
     return {
         "shortcuts": audit.shortcuts,
         "answers": wording.answers(audit),
